@@ -1,0 +1,1 @@
+"""Vertex programs in a few lines of Python, compiled to machine code."""

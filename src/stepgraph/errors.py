@@ -1,0 +1,21 @@
+"""The errors that stepgraph raises. Each message is complete, and fit to show without a trace."""
+
+
+class StepgraphError(Exception):
+    """Anything that a user can put right."""
+
+
+class InputError(StepgraphError, ValueError):
+    """The graph, a parameter or an option is not usable."""
+
+
+class OutputError(StepgraphError):
+    """The result could not be written."""
+
+
+class ProgramError(StepgraphError):
+    """A program does not compile, or failed while it ran."""
+
+
+class TooLargeError(StepgraphError, MemoryError):
+    """The job needs more memory than the machine has."""

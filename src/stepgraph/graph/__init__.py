@@ -1,0 +1,1 @@
+"""Ids, adjacency and shards: the graph as the kernels see it."""
