@@ -37,6 +37,9 @@ class Columns:
     closed: bool = False
     """Whether every edge's source must have a node row, as a task's predecessor must."""
 
+    labels: frozenset[str] = frozenset()
+    """The visibility expressions of the table cells that were read."""
+
     description: str = "data frame"
     """How the input was read, for a person: format, and which columns are the ends."""
 
