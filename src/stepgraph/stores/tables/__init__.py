@@ -1,0 +1,1 @@
+"""HBase and Accumulo tables as sources of graphs and destinations of results."""

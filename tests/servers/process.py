@@ -1,0 +1,98 @@
+"""A real server as a child process: on loopback alone, logged to a file, and always stopped."""
+
+import contextlib
+import ipaddress
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+
+LOOPBACK = "127.0.0.1"
+
+
+def free_ports(count):
+    """Distinct ports on which nothing listens just now."""
+    with contextlib.ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in held]
+
+
+class Server:
+    """A command in a process group of its own. Use it in `with`, or call `start` and `stop`.
+
+    It counts as up once it listens on all of `ports` and `ready()` is true.
+    """
+
+    def __init__(self, command, log, *, ports=(), ready=lambda: True, env=None, timeout=120):
+        self.command = [str(word) for word in command]
+        self.log = Path(log)
+        self.ports = set(ports)
+        self.ready = ready
+        self.env = os.environ | (env or {})
+        self.timeout = timeout
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command,
+                cwd=self.log.parent,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        try:
+            self.wait_until(lambda: self.ports <= self.assert_loopback() and self.ready())
+            self.assert_loopback()
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self):
+        """Kill the whole group, and wait until its ports are free."""
+        members = self.members()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        psutil.wait_procs(members, timeout=5)
+
+    def wait_until(self, condition):
+        """Poll `condition`. Fail with the end of the log if the server dies or time runs out."""
+        deadline = time.monotonic() + self.timeout
+        while not condition():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                ending = self.log.read_text(errors="replace")[-4000:]
+                raise RuntimeError(f"the server is not up; {self.log} ends:\n{ending}")
+            time.sleep(0.2)
+
+    def members(self):
+        """The server's process and all that it started."""
+        try:
+            leader = psutil.Process(self.process.pid)
+            return [leader, *leader.children(recursive=True)]
+        except psutil.NoSuchProcess:
+            return []
+
+    def assert_loopback(self):
+        """Check that the server listens on loopback alone, and return its ports."""
+        ports = set()
+        for member in self.members():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for connection in member.net_connections("tcp"):
+                    if connection.status == psutil.CONN_LISTEN:
+                        host = ipaddress.ip_address(connection.laddr.ip.removeprefix("::ffff:"))
+                        assert host.is_loopback, f"{member.name()} listens on {connection.laddr}"
+                        ports.add(connection.laddr.port)
+        return ports
