@@ -1,0 +1,1 @@
+"""Bytes to node and edge columns and back, one file a family."""

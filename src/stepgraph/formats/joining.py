@@ -1,0 +1,78 @@
+"""Batches of columns, each of which chose its own types, put together as one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from stepgraph.errors import InputError
+from stepgraph.formats.cells import plain_integers
+from stepgraph.graph.columns import Columns
+
+_Part = tuple[pl.DataFrame, Callable[[int], str]]
+
+
+def no_edges() -> pl.DataFrame:
+    return pl.DataFrame(schema={"source": pl.Int32, "target": pl.Int32})
+
+
+def with_one_id_type(columns: list[pl.Series]) -> list[pl.Series]:
+    """Id columns as integers if all of them can be, else as text."""
+    if len({column.dtype for column in columns}) <= 1:
+        return columns
+    filled = [column for column in columns if column.null_count() < len(column)]
+    kinds = {column.dtype for column in filled}
+    if pl.String in kinds and len(kinds) > 1:
+        texts = (column for column in filled if column.dtype == pl.String)
+        if any(plain_integers(text).dtype == pl.String for text in texts):
+            kinds = {pl.String()}
+    kind = kinds.pop() if len(kinds) == 1 else pl.Int64()
+    return [column.cast(kind) for column in columns]
+
+
+def join(batches: Sequence[Columns]) -> Columns:
+    """All the batches in order, with no copy unless their types differ."""
+    if len(batches) == 1:
+        return batches[0]
+    edges, locate_edge = _stack([(batch.edges, batch.locate_edge) for batch in batches])
+    ids = [edges["source"], edges["target"]]
+    joined = Columns(
+        edges,
+        undirected=any(batch.undirected for batch in batches),
+        closed=any(batch.closed for batch in batches),
+        description=batches[0].description,
+        locate_edge=locate_edge,
+    )
+    tables = [(batch.nodes, batch.locate_node) for batch in batches if batch.nodes is not None]
+    if tables:
+        nodes, locate_node = _stack(tables)
+        ids.append(nodes["id"])
+    declared = [batch.declared for batch in batches if batch.declared is not None]
+    source, target, *rest = with_one_id_type(ids + declared)
+    if tables:
+        joined = replace(joined, nodes=nodes.with_columns(rest.pop(0)), locate_node=locate_node)
+    return replace(
+        joined, edges=edges.with_columns(source, target), declared=pl.concat(rest) if rest else None
+    )
+
+
+def _stack(parts: list[_Part]) -> _Part:
+    parts = [part for part in parts if part[0].height] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    frames = [frame for frame, _ in parts]
+    weighted = ["weight" in frame.columns for frame in frames]
+    if any(weighted) and not all(weighted):
+        where = parts[weighted.index(False)][1](0)
+        raise InputError(f"{where}: there is no weight, though other rows have one: give it one")
+    locate = partial(_locate, [(frame.height, locate) for frame, locate in parts])
+    return pl.concat(frames, how="diagonal_relaxed", rechunk=False), locate
+
+
+def _locate(parts: list[tuple[int, Callable[[int], str]]], row: int) -> str:
+    for height, locate in parts:
+        if row < height:
+            return locate(row)
+        row -= height
+    raise IndexError(row)

@@ -1,0 +1,88 @@
+"""Parquet tables, a range of rows at a time."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from stepgraph.formats import cells
+from stepgraph.formats.options import ReadOptions
+from stepgraph.formats.reader import Reader, Share, Source
+from stepgraph.formats.roles import find_roles
+from stepgraph.formats.rows import Rows
+from stepgraph.formats.tabular import table_columns
+from stepgraph.graph.columns import Columns
+
+_BATCH_ROWS = 4 << 20
+_NARROW_ABOVE_ROWS = 32 << 20
+
+
+class ParquetReader(Reader):
+    splittable = True
+
+    def __init__(self, source: Source, options: ReadOptions, nodes: bool = False) -> None:
+        super().__init__(source, options, nodes)
+        with source.open() as stream:
+            self.names = names = _table(stream).names
+        self.roles = find_roles(names, options, nodes, source.name)
+        self.description = self.roles.describe("Parquet", options.reverse)
+
+    def read(self, stream: IO[bytes], share: Share) -> Iterator[Columns]:
+        table = _table(stream)
+        for first, frame in table.batches(share):
+            if table.height > _NARROW_ABOVE_ROWS:
+                wanted = {*self.roles.ids, self.roles.weight} & set(frame.columns)
+                frame = frame.with_columns(cells.narrowed(frame[name]) for name in wanted if name)
+            yield table_columns(self._rows(frame, first), self.roles, self.options)
+
+    def _rows(self, frame: pl.DataFrame, first: int) -> Rows:
+        name = self.source.name
+        return Rows(frame, lambda row: f"{name}, row {first + row + 1}")
+
+
+class _MappedTable:
+    """Polars maps a local file into memory, and touches only what it needs."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.rows = pl.scan_parquet(stream)
+        self.names = self.rows.collect_schema().names()
+        self.height: int = self.rows.select(pl.len()).collect().item()
+
+    def batches(self, share: Share) -> Iterator[tuple[int, pl.DataFrame]]:
+        span = share.of(self.height)
+        for first in span[::_BATCH_ROWS] or [span.start]:
+            yield first, self.rows.slice(first, min(_BATCH_ROWS, span.stop - first)).collect()
+
+
+class _RemoteTable:
+    """Polars would fetch all of any other stream, whereas Arrow fetches by row group."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        from pyarrow.parquet import ParquetFile
+
+        self.file = ParquetFile(stream)
+        self.names: list[str] = self.file.schema_arrow.names
+        self.height: int = self.file.metadata.num_rows
+
+    def batches(self, share: Share) -> Iterator[tuple[int, pl.DataFrame]]:
+        groups = share.of(self.file.num_row_groups)
+        first = sum(self.file.metadata.row_group(group).num_rows for group in range(groups.start))
+        for batch in self.file.iter_batches(_BATCH_ROWS, list(groups)) if groups else ():
+            yield first, pl.DataFrame(batch)
+            first += batch.num_rows
+
+
+def _table(stream: IO[bytes]) -> _MappedTable | _RemoteTable:
+    if isinstance(getattr(stream, "raw", stream), io.FileIO | io.BytesIO):
+        return _MappedTable(stream)
+    return _RemoteTable(stream)
+
+
+def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    rest = iter(frames)
+    first = next(rest)
+    rows = register_io_source(lambda *_: chain([first], rest), schema=first.schema)
+    rows.sink_parquet(stream)

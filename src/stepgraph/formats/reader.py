@@ -1,0 +1,59 @@
+"""What a format's reader is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import IO, Protocol, Self
+
+from stepgraph.formats.options import ReadOptions
+from stepgraph.graph.columns import Columns
+
+
+class Source(Protocol):
+    """One file's bytes, decompressed. It can be opened again, which is how errors find a line."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def open(self) -> AbstractContextManager[IO[bytes]]: ...
+
+
+@dataclass(frozen=True)
+class Share:
+    """One of `count` equal parts of a file."""
+
+    index: int = 0
+    count: int = 1
+
+    def of(self, total: int) -> range:
+        return range(total * self.index // self.count, total * (self.index + 1) // self.count)
+
+
+class Reader(ABC):
+    """Made from the start of a file, and then sent to wherever each share of it is read."""
+
+    description: str
+    splittable = False
+    names: Sequence[str] | None = ()
+    """The columns that `--weight-column` can name, or None if only reading will tell."""
+
+    def __init__(self, source: Source, options: ReadOptions, nodes: bool = False) -> None:
+        self.source = source
+        self.options = options
+        self.nodes = nodes
+
+    def sibling(self, source: Source) -> Self:
+        """A reader for a later file of the same input."""
+        return type(self)(source, self.options, self.nodes)
+
+    @abstractmethod
+    def read(self, stream: IO[bytes], share: Share) -> Iterator[Columns]:
+        """Batches, each of which takes well under a second."""
+
+    def finish(self, columns: Columns) -> Columns:
+        """Settle whatever depends on all the batches."""
+        return columns

@@ -1,0 +1,143 @@
+"""Which column is which: from the user's options, else from well-known headers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from stepgraph.errors import InputError
+from stepgraph.formats.cells import shown
+from stepgraph.formats.options import ReadOptions
+
+_ENDS = (
+    ("source", "target"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("source", "destination"),
+    ("from", "to"),
+    ("parent", "child"),
+    ("predecessor", "successor"),
+)
+_IDS = ("id", "task", "node", "vertex", "activity")
+_PARENTS = ("predecessors", "parents", "predecessor", "dependencies", "dependson", "parent")
+_CHILDREN = ("children", "successors")
+_WEIGHTS = ("weight", "duration")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """An edge table has `source` and `target`; a node table has `id`; a task table has all
+    three, `id` being one of the ends and the other end a list."""
+
+    source: str | None = None
+    target: str | None = None
+    id: str | None = None
+    weight: str | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that hold ids."""
+        names = (self.id, self.source, self.target)
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    @property
+    def listed(self) -> bool:
+        """Whether a task table's cell may name several vertices, as a `parent` cell may not."""
+        return self.id is not None and _word(self.ids[-1]) != "parent"
+
+    def describe(self, kind: str, reverse: bool) -> str:
+        if self.source is None:
+            return kind
+        ends = (self.target, self.source) if reverse else (self.source, self.target)
+        return "{}, edges from {} to {}".format(kind, *map(shown, ends))
+
+
+def _word(name: str) -> str:
+    """`FromNodeId`, `Parent ID` and `Duration (days)` are `from`, `parent` and `duration`."""
+    letters = re.sub(r"\([^()]*\)|[\W_]", "", name.casefold())
+    return re.sub(r"(?<=.)(node|vertex|task)?(ids?)?$", "", letters, count=1)
+
+
+def named(names: Sequence[str], wanted: str | None) -> str | None:
+    """The column that an option means: by name, in any letter case, or by position from 1."""
+    if wanted is None or wanted in names:
+        return wanted
+    by_position = {str(position): name for position, name in enumerate(names, 1)}
+    by_name = {name.casefold(): name for name in names}
+    return by_name.get(wanted.strip().casefold(), by_position.get(wanted))
+
+
+def require_column(names: Sequence[str], wanted: str | None, option: str) -> str | None:
+    name = named(names, wanted)
+    if name is None and wanted is not None:
+        choices = f"the columns are {_listing(names)}" if names else "this format names none"
+        raise InputError(f"{option} {shown(wanted)} is not a column: {choices}")
+    return name
+
+
+def find_roles(names: Sequence[str], options: ReadOptions, nodes: bool, where: str) -> Roles:
+    """The roles in a table of edges or tasks or, with `nodes`, in a node table."""
+    try:
+        return _find(tuple(names), options, nodes)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _find(names: tuple[str, ...], options: ReadOptions, nodes: bool) -> Roles:
+    words = {name: _word(name) for name in names}
+
+    def known(candidates: Sequence[str], option: str) -> str | None:
+        for word in candidates:
+            matches = [name for name in names if words[name] == word]
+            if len(matches) > 1:
+                raise InputError(f"{_listing(matches)} could each be meant: choose with {option}")
+            if matches:
+                return matches[0]
+        return None
+
+    def id_column() -> str | None:
+        chosen = require_column(names, options.id_column, "--id-column")
+        return chosen or known(_IDS, "--id-column")
+
+    weight = named(names, options.weight_column) or known(_WEIGHTS, "--weight-column")
+    if nodes:
+        if (id := id_column()) is None:
+            raise InputError(f"which of {_listing(names)} is the id? Say so with --id-column")
+        return Roles(id=id, weight=weight)
+
+    source = require_column(names, options.from_column, "--from-column")
+    target = require_column(names, options.to_column, "--to-column")
+    if source is None and target is None:
+        pairs = [pair for pair in _ENDS if set(pair) <= set(words.values())]
+        if len(pairs) > 1:
+            raise _undecided(names)
+        if pairs:
+            source = known(pairs[0][:1], "--from-column")
+            target = known(pairs[0][1:], "--to-column")
+    if source is not None and target is not None:
+        id = named(names, options.id_column)
+        roles = Roles(source, target, id if id in (source, target) else None, weight)
+    elif (id := id_column()) is None or id in (source, target):
+        others = [name for name in names if name not in (source, target, weight)]
+        if len(others) != 1 or not (source or target):
+            raise _undecided(names)
+        roles = Roles(source or others[0], target or others[0], weight=weight)
+    elif target is None and (source := source or known(_PARENTS, "--from-column")):
+        roles = Roles(source, id, id, weight)
+    else:
+        roles = Roles(id, target or known(_CHILDREN, "--to-column"), id, weight)
+    if roles.target in (None, roles.source):
+        raise _undecided(names)
+    return roles
+
+
+def _undecided(names: Sequence[str]) -> InputError:
+    return InputError(
+        f"which of the columns {_listing(names)} does an edge run from, and which to? "
+        "Say so with --from-column and --to-column"
+    )
+
+
+def _listing(names: Sequence[str]) -> str:
+    return ", ".join(map(shown, names[:12])) + (", ..." if len(names) > 12 else "")

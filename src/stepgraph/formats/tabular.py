@@ -1,0 +1,167 @@
+"""From rows of edges, nodes or tasks to checked columns. Every reader ends here."""
+
+import math
+from dataclasses import replace
+
+import polars as pl
+
+from stepgraph.errors import InputError
+from stepgraph.formats import cells
+from stepgraph.formats.joining import join, no_edges, with_one_id_type
+from stepgraph.formats.options import ReadOptions
+from stepgraph.formats.roles import Roles
+from stepgraph.formats.rows import Rows
+from stepgraph.graph.columns import Columns
+
+_LIST_SEPARATORS = ";,|\n "
+
+
+def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
+    """The graph in a table whose columns have the user's own names."""
+    if all(rows[name].has_nulls() for name in roles.ids):
+        blank = rows.frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        rows = rows.keep(~blank)
+    if roles.id is None:
+        ends = {"source": roles.ids[0], "target": roles.ids[1]}
+        return edge_columns(_renamed(rows, roles, ends), options, roles.weight)
+    nodes = node_columns(_renamed(rows, roles, {"id": roles.id}), options, roles.weight)
+    if roles.source is None:
+        return nodes
+    links = rows.holding(pl.DataFrame({"id": rows[roles.id], "other": rows[roles.ids[1]]}))
+    if roles.listed:
+        links = _listed(links)
+    links = links.keep(_ids(links, "other", options.null).is_not_null())
+    source, target = ("id", "other") if roles.source == roles.id else ("other", "id")
+    edges = edge_columns(links.select(source=source, target=target), options)
+    # Reversed, a task's successor is the end that must be listed, which `closed` cannot say.
+    closed = roles.listed and source == "other"
+    return replace(join([edges, nodes]), closed=closed and not options.reverse)
+
+
+def edge_columns(rows: Rows, options: ReadOptions, weight: str | None = "weight") -> Columns:
+    """Check rows of `source`, `target` and more. A row with one end declares that vertex."""
+    source, target = (_ids(rows, name, options.null) for name in ("source", "target"))
+    if options.reverse:
+        source, target = target.alias("source"), source.alias("target")
+    source, target = with_one_id_type([source, target])
+    others = [column for column in rows.frame if column.name not in ("source", "target")]
+    rows = rows.holding(pl.DataFrame([source, target, *others]))
+    declared = None
+    if source.has_nulls() or target.has_nulls():
+        rows.refuse(source.is_null() & target.is_null(), "both ends are blank: name a vertex")
+        whole = source.is_not_null() & target.is_not_null()
+        declared = pl.concat([source.filter(~whole), target.filter(~whole)]).drop_nulls()
+        rows = rows.keep(whole)
+    edges = _with_values(rows, 2, weight)
+    return Columns(edges, declared=declared, undirected=options.undirected, locate_edge=rows.locate)
+
+
+def node_columns(rows: Rows, options: ReadOptions, weight: str | None = "weight") -> Columns:
+    """Check rows of `id` and more."""
+    ids = _ids(rows, "id", options.null)
+    if ids.has_nulls():
+        rows.refuse(ids.is_null(), "the id is blank: fill it in, or delete the row")
+    rows = rows.holding(pl.DataFrame([ids, *rows.frame.drop("id")]))
+    nodes = _with_values(rows, 1, weight)
+    return Columns(no_edges(), nodes, undirected=options.undirected, locate_node=rows.locate)
+
+
+def _renamed(rows: Rows, roles: Roles, ids: dict[str, str]) -> Rows:
+    """Id columns under their standard names, then the rest, moved aside if they clash."""
+    columns = {standard: rows[name] for standard, name in ids.items()}
+    for column in rows.frame:
+        name = column.name
+        if name in roles.ids and name != roles.weight:
+            continue
+        while name in columns or (name == "weight" and roles.weight != name):
+            name += "_"
+        columns[name] = column
+    return rows.holding(pl.DataFrame(columns))
+
+
+def _listed(links: Rows) -> Rows:
+    """A row for each id in the lists `other`. A mark that some id holds does not separate."""
+    lists, ids = links["other"], links["id"]
+    if lists.dtype in (pl.Categorical, pl.Enum):
+        lists = lists.cast(pl.String)
+    if lists.dtype == pl.String:
+        spelling = ids.cast(pl.String).str.join("").item() if ids.dtype == pl.String else ""
+        marks = [mark for mark in _LIST_SEPARATORS if mark not in spelling]
+        if "[" not in spelling and lists.str.starts_with("[").any():  # as Python prints a list
+            lists = lists.str.replace_all(r"""^\[['"]?|['"]?\]$|['"]?(,) ?['"]?""", "$1")
+        if marks:
+            lists = lists.str.replace_many(marks, [marks[0]] * len(marks)).str.split(marks[0])
+            links = links.holding(links.frame.with_columns(lists)).explode("other")
+            return links.select("id", pl.col("other").str.strip_chars())
+    elif lists.dtype in (pl.List, pl.Array):
+        lists = lists.arr.to_list() if lists.dtype == pl.Array else lists
+        return links.holding(links.frame.with_columns(lists)).explode("other")
+    return links
+
+
+def _ids(rows: Rows, name: str, null: str | None) -> pl.Series:
+    """A column as integers or text, with null for a blank or the placeholder."""
+    ids = rows[name]
+    if ids.dtype.is_float() or ids.dtype.is_decimal():
+        ids = ids.fill_nan(None) if ids.dtype.is_float() else ids
+        whole = ids.cast(pl.Int64, strict=False)
+        inexact = ids.cast(pl.Float64).abs() >= (2**24 if ids.dtype == pl.Float32 else 2**53)
+        faulty = whole.cast(ids.dtype).ne_missing(ids) | (inexact & ids.dtype.is_float())
+        rows.refuse(faulty, "the id {} is not an exact integer: store ids as text", ids)
+        ids = whole
+    elif ids.dtype in (pl.UInt64, pl.Int128, pl.UInt128):
+        ids = cells.plain_integers(ids.cast(pl.String))
+    elif ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Duration):
+        raise InputError(f"{rows.locate(0)}: an id must be an integer or text, not {ids.dtype}")
+    elif not ids.dtype.is_integer():
+        ids = ids.cast(pl.String)
+        for blank in {"", null or ""}:
+            if (found := ids == blank).any():
+                ids = ids.set(found.fill_null(False), None)
+        ids = cells.plain_integers(ids) if rows.textual else ids
+    if null is not None and ids.dtype.is_integer() and cells.PLAIN_INTEGER.fullmatch(null):
+        ids = ids.set((ids.cast(pl.Int128) == int(null)).fill_null(False), None)
+    return cells.narrowed(ids) if rows.textual else ids
+
+
+def _with_values(rows: Rows, id_columns: int, weight: str | None) -> pl.DataFrame:
+    """The frame with a checked `weight`, and its other columns in the types that programs read."""
+    if rows.frame.width == id_columns:
+        return rows.frame
+    columns = rows.frame.get_columns()
+    values = {column.name: column for column in columns[:id_columns]}
+    for column in columns[id_columns:]:
+        if column.name == weight:
+            values["weight"] = values[weight] = _weights(rows, column)
+        else:
+            values[column.name] = cells.plain_integers(column) if rows.textual else _simple(column)
+    return pl.DataFrame(values)
+
+
+def _simple(column: pl.Series) -> pl.Series:
+    if column.dtype.is_decimal():
+        return cells.numbers(column.cast(pl.String))
+    if column.dtype in (pl.Categorical, pl.Enum, pl.Date, pl.Datetime, pl.Time, pl.Null):
+        return column.cast(pl.String)
+    return column
+
+
+def _weights(rows: Rows, given: pl.Series) -> pl.Series:
+    if given.has_nulls():
+        rows.refuse(given.is_null(), "the weight is blank: give it a number, such as 0")
+    weights = _simple(given)
+    if weights.dtype == pl.String:
+        weights = cells.numbers(weights, rows.decimal_comma)
+    elif weights.dtype.is_float():
+        weights = weights.cast(pl.Float64)
+    elif not weights.dtype.is_integer():
+        raise InputError(f"{rows.locate(0)}: a weight must be a number, not {weights.dtype}")
+    elif weights.dtype not in (pl.Int32, pl.Int64):
+        weights = weights.cast(pl.Int64, strict=False)
+    if weights.has_nulls() or (weights.dtype.is_float() and not math.isfinite(weights.sum())):
+        problem = (
+            "the weight {} is not a finite 64-bit number: "
+            "write it like 1234 or 1234.5, with no unit or thousands mark"
+        )
+        rows.refuse(~weights.is_finite().fill_null(False), problem, given)
+    return cells.narrowed(weights) if rows.textual else weights

@@ -1,0 +1,1 @@
+"""Where data lives: files, wherever fsspec reaches, and database tables."""

@@ -1,0 +1,220 @@
+"""Output that appears whole or not at all, whatever happens to the process that writes it."""
+
+import os
+import posixpath
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+from stepgraph.errors import OutputError, StepgraphError
+from stepgraph.stores.files import SUCCESS, TEMPORARY, entries, reason
+from stepgraph.stores.places import Location, child, local_path, printable, resolve, scheme
+
+_JOB_OUTPUT = re.compile(r"part-.*|\..*\.crc|_SUCCESS|_logs|_temporary.*|_(common_)?metadata")
+
+
+def already_exists(location: Location) -> OutputError:
+    return OutputError(f"{printable(location)} already exists: give --overwrite to replace it")
+
+
+@contextmanager
+def writing(location: Location) -> Iterator[None]:
+    """Give the errors of file systems and their clients one form."""
+    try:
+        yield
+    except (StepgraphError, MemoryError, BrokenPipeError):
+        raise
+    except FileExistsError:
+        raise already_exists(location) from None
+    except Exception as error:
+        raise OutputError(f"{printable(location)} cannot be written: {reason(error)}") from error
+
+
+def require_free(location: Location, overwrite: bool) -> None:
+    """Refuse to replace anything unasked, or a folder that holds more than a job's output."""
+    with writing(location):
+        path = local_path(location)
+        if path is not None and not os.path.isdir(path):
+            taken = os.path.isfile(path)
+        else:
+            filesystem, path = resolve(location)
+            taken = filesystem.exists(path)
+            if taken and filesystem.isdir(path):
+                taken = bool(names := entries(filesystem, path))
+                if overwrite:
+                    _require_job_output(filesystem, path, list(names), location)
+    if taken and not overwrite:
+        raise already_exists(location)
+
+
+def _require_job_output(filesystem: Any, path: str, names: list[str], location: Location) -> None:
+    marker = filesystem.cat_file(f"{path}/{SUCCESS}") if SUCCESS in names else b""
+    ours = marker.decode(errors="replace").splitlines()
+    for name in names:
+        if name not in ours and not _JOB_OUTPUT.fullmatch(name):
+            raise OutputError(
+                f"{printable(location)} holds {printable(name)}, which no job wrote, so it "
+                "will not be replaced: choose another output"
+            )
+
+
+def _beside(path: str) -> str:
+    """A name next to `path` that no other writer has, and that readers of folders pass over."""
+    folder, name = posixpath.split(path)
+    return posixpath.join(folder, f".{name[:50]}.{secrets.token_hex(6)}.tmp")
+
+
+@contextmanager
+def atomic_file(location: Location, overwrite: bool) -> Iterator[IO[bytes]]:
+    """A stream whose bytes become the file only if the block ends well."""
+    require_free(location, overwrite)
+    with writing(location):
+        if (path := local_path(location)) is not None:
+            yield from _local_file(path, overwrite)
+        elif scheme(location) == "s3":
+            yield from _upload(*resolve(location), overwrite)
+        else:
+            yield from _renamed_file(*resolve(location), overwrite)
+
+
+def _local_file(path: str, overwrite: bool) -> Iterator[IO[bytes]]:
+    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    path = os.path.realpath(path)
+    if not os.path.exists(folder := os.path.dirname(path)):
+        os.makedirs(folder, exist_ok=True)
+    staging = _beside(path)
+    try:
+        with open(staging, "xb") as stream:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, staging)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if overwrite or not _linked(staging, path):
+            os.replace(staging, path)
+    finally:
+        with suppress(OSError):
+            os.unlink(staging)
+
+
+def _linked(staging: str, path: str) -> bool:
+    """Unlike a rename, a link fails if another writer came first. Not every disk has links."""
+    try:
+        os.link(staging, path)
+    except OSError:
+        if os.path.lexists(path):
+            raise FileExistsError(path) from None
+        return False
+    return True
+
+
+def _upload(filesystem: Any, path: str, overwrite: bool) -> Iterator[IO[bytes]]:
+    """An object appears only when its upload is committed."""
+    stream = filesystem.open(path, "wb" if overwrite else "xb", autocommit=False)
+    try:
+        yield stream
+        stream.close()
+        stream.commit()
+    except BaseException:
+        with suppress(Exception):
+            stream.discard()
+        stream.closed = True
+        raise
+
+
+def _renamed_file(filesystem: Any, path: str, overwrite: bool) -> Iterator[IO[bytes]]:
+    staging = _beside(path)
+    filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
+    try:
+        with filesystem.open(staging, "wb") as stream:
+            yield stream
+        _rename(filesystem, staging, path, overwrite)
+    finally:
+        _remove(filesystem, staging)
+
+
+def _rename(filesystem: Any, old: str, new: str, overwrite: bool = False) -> None:
+    if "file" in filesystem.protocol:
+        os.rename(old, new)  # fsspec's would move a folder into one that exists
+    elif hasattr(filesystem, "client") and hasattr(filesystem.client, "rename"):  # HDFS
+        filesystem.client.rename(old, new, overwrite)
+    elif not overwrite and filesystem.exists(new):
+        raise FileExistsError(new)
+    else:
+        filesystem.mv(old, new, recursive=True)
+
+
+def _remove(filesystem: Any, path: str) -> None:
+    with suppress(Exception):
+        filesystem.rm(path, recursive=True)
+
+
+@contextmanager
+def atomic_folder(location: Location, overwrite: bool) -> Iterator[str]:
+    """A location for any process to fill, which becomes the folder if the block ends well."""
+    require_free(location, overwrite)
+    with writing(location):
+        filesystem, path = resolve(location)
+        if local_path(location) is not None:
+            path, prefix = os.path.realpath(path), ""
+        else:
+            prefix = os.fspath(location).rstrip("/").removesuffix(path)
+        staging = _beside(path)
+        if scheme(location) != "s3":
+            filesystem.makedirs(staging)
+    try:
+        yield prefix + staging
+        with writing(location):
+            names = entries(filesystem, staging) if filesystem.exists(staging) else {}
+            # The marker is empty, as Hadoop's is, unless it must vouch for other names.
+            others = "".join(f"{name}\n" for name in names if not _JOB_OUTPUT.fullmatch(name))
+            filesystem.pipe_file(f"{staging}/{SUCCESS}", others.encode())
+            require_free(location, overwrite)
+            commit = _copy_objects if scheme(location) == "s3" else _swap
+            commit(filesystem, staging, path, overwrite)
+    finally:
+        _remove(filesystem, staging)
+
+
+def _swap(filesystem: Any, staging: str, path: str, overwrite: bool) -> None:
+    old = _beside(path)
+    replacing = overwrite and filesystem.exists(path)
+    if replacing:
+        _rename(filesystem, path, old)
+    try:
+        if not replacing and filesystem.isdir(path) and not entries(filesystem, path):
+            filesystem.rmdir(path)
+        _rename(filesystem, staging, path)
+    except BaseException:
+        if not filesystem.exists(path):
+            if replacing:
+                _rename(filesystem, old, path)
+            raise
+        _remove(filesystem, old)
+        raise FileExistsError(path) from None
+    _remove(filesystem, old)
+
+
+def _copy_objects(filesystem: Any, staging: str, path: str, overwrite: bool) -> None:
+    """S3 cannot rename. While objects are copied, a marker keeps readers and writers away."""
+    marker, success = child(path, TEMPORARY), child(path, SUCCESS)
+    filesystem.pipe_file(marker, b"", mode="overwrite" if overwrite else "create")
+    if filesystem.exists(success):
+        if not overwrite:
+            filesystem.rm_file(marker)
+            raise FileExistsError(path)
+        filesystem.rm_file(success)
+    stale = set(filesystem.find(path)) - {marker}
+    for old in sorted(filesystem.find(staging), key=lambda name: name.endswith(SUCCESS)):
+        new = path + old.removeprefix(staging)
+        stale.discard(new)
+        if new == success and stale:
+            filesystem.rm(list(stale))
+        filesystem.cp_file(old, new)
+    filesystem.rm_file(marker)

@@ -1,0 +1,172 @@
+"""The files that a location stands for: itself, a glob's matches, or a folder's parts."""
+
+import glob
+import io
+import os
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from stepgraph.errors import InputError, StepgraphError
+from stepgraph.formats.compression import decompressed
+from stepgraph.stores.places import Location, child, local_path, printable, resolve
+
+SUCCESS = "_SUCCESS"
+TEMPORARY = "_temporary"
+
+
+@dataclass(frozen=True)
+class File:
+    location: str = field(repr=False)
+    size: int
+    content: bytes | None = field(default=None, repr=False)
+    """What came through a pipe, which cannot be opened twice."""
+
+    @property
+    def name(self) -> str:
+        return printable(self.location)
+
+    @contextmanager
+    def open_raw(self) -> Iterator[IO[bytes]]:
+        with reading(self.location), closing(self._raw()) as raw:
+            yield raw
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self.open_raw() as raw:
+            yield decompressed(raw, self.name)
+
+    def is_compressed(self) -> bool:
+        with self.open_raw() as raw:
+            return decompressed(raw, self.name) is not raw
+
+    def _raw(self) -> IO[bytes]:
+        if self.content is not None:
+            return io.BytesIO(self.content)
+        if (path := local_path(self.location)) is not None:
+            return open(path, "rb")
+        filesystem, path = resolve(self.location)
+        return io.BufferedReader(_Ranges(filesystem, path, self.size), 1 << 20)
+
+
+class _Ranges(io.RawIOBase):
+    """A remote file that fetches exactly the bytes that are asked for."""
+
+    def __init__(self, filesystem: Any, path: str, size: int) -> None:
+        self._filesystem, self._path, self._size = filesystem, path, size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = max(min(len(buffer), self._size - self._position), 0)
+        if count:
+            data = self._filesystem.cat_file(self._path, self._position, self._position + count)
+            if len(data) != count:
+                raise OSError("it changed while it was being read")
+            buffer[:count] = data
+        self._position += count
+        return count
+
+
+def reason(error: BaseException) -> str:
+    """Why a library failed, in one line that holds no credentials."""
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return re.sub(r"\S+://\S+", lambda url: printable(url[0]), printable(text.splitlines()[0]))[
+        :300
+    ]
+
+
+@contextmanager
+def reading(location: Location) -> Iterator[None]:
+    """Each codec, parser and storage client has errors of its own: give them all one form."""
+    from polars.exceptions import PanicException
+
+    try:
+        yield
+    except (StepgraphError, MemoryError):
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{printable(location)} does not exist") from None
+    except (Exception, PanicException) as error:
+        raise InputError(f"{printable(location)} cannot be read: {reason(error)}") from error
+
+
+def find_files(location: Location) -> list[File]:
+    """The files to read, in the order of their names."""
+    location = os.fspath(location)
+    with reading(location):
+        if location == "-":
+            return [_piped(location, sys.stdin.buffer)]
+        path = local_path(location)
+        if path is not None and os.path.isfile(path):  # with no need to load fsspec
+            return [File(location, os.path.getsize(path))]
+        if path is not None and os.path.exists(path) and not os.path.isdir(path):
+            with open(path, "rb") as pipe:
+                return [_piped(location, pipe)]
+        return _expand(location)
+
+
+def _piped(location: str, pipe: IO[bytes]) -> File:
+    content = io.BytesIO()
+    while data := pipe.read(1 << 20):
+        content.write(data)
+    return File(location, content.tell(), content.getvalue())
+
+
+def _expand(location: str) -> list[File]:
+    filesystem, path = resolve(location)
+    if not glob.has_magic(path) or filesystem.exists(path):
+        return _file_or_folder(filesystem, location, path)
+    prefix = location[: -len(path)] if local_path(location) is None else ""
+    matches = [match for match in sorted(filesystem.glob(path)) if _is_data(match)]
+    if not matches:
+        raise InputError(f"no file matches {printable(location)}")
+    return [
+        file for match in matches for file in _file_or_folder(filesystem, prefix + match, match)
+    ]
+
+
+def _file_or_folder(filesystem: Any, location: str, path: str) -> list[File]:
+    found = filesystem.info(path)
+    if found["type"] != "directory":
+        if found["size"] is None:  # A web server need not say.
+            with filesystem.open(path, "rb") as stream:
+                return [_piped(location, stream)]
+        return [File(location, found["size"])]
+    names = entries(filesystem, path)
+    if SUCCESS not in names and any(name.startswith(TEMPORARY) for name in names):
+        raise InputError(f"{printable(location)} is unfinished: its job failed or is still running")
+    files = []
+    for name in sorted(filter(_is_data, names)):
+        entry = filesystem.info(f"{path}/{name}") if names[name].get("islink") else names[name]
+        if entry["type"] == "directory":
+            advice = f"name the files with a pattern such as {printable(child(location, '*/*'))}"
+            raise InputError(f"{printable(location)} holds folders: {advice}")
+        files.append(File(child(location, name), entry["size"]))
+    if not files:
+        raise InputError(f"{printable(location)} has no files to read")
+    return files
+
+
+def entries(filesystem: Any, path: str) -> dict[str, dict[str, Any]]:
+    """What is in a folder, by name."""
+    listed = {entry["name"].rstrip("/"): entry for entry in filesystem.ls(path, detail=True)}
+    return {posixpath.basename(name): entry for name, entry in listed.items() if name != path}
+
+
+def _is_data(path: str) -> bool:
+    name = posixpath.basename(path)
+    return not name.startswith(("_", ".")) and not name.endswith((".crc", "_$folder$"))

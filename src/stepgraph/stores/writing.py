@@ -1,0 +1,161 @@
+"""Writing result tables and graphs to files."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
+from typing import IO
+
+import polars as pl
+
+from stepgraph.errors import OutputError
+from stepgraph.formats import registry
+from stepgraph.formats.compression import compressed
+from stepgraph.formats.export import Export
+from stepgraph.formats.registry import FORMATS, Format
+from stepgraph.graph.columns import Columns
+from stepgraph.stores.atomic import atomic_file, atomic_folder, require_free, writing
+from stepgraph.stores.places import Location, local_path, printable, resolve, scheme
+
+__all__ = ["atomic_file", "atomic_folder", "check_output", "write_graph", "write_table"]
+
+_BATCH_ROWS = 1 << 20
+
+
+def check_output(
+    location: Location,
+    *,
+    overwrite: bool,
+    inputs: Iterable[Location | None] = (),
+    format: str | None = None,
+) -> None:
+    """Refuse, before any work, an output that could not be written or must not be."""
+    chosen = registry.by_name(format) if format else registry.by_suffix(os.fspath(location))
+    if chosen and chosen.name == "xlsx":
+        registry.load("xlsx:require_extra")()
+    if location == "-":
+        return
+    with writing(location):
+        for given in inputs:
+            if given is not None and given != "-" and _overlaps(location, given):
+                raise OutputError(
+                    f"{printable(location)} would replace or join the input "
+                    f"{printable(given)}: choose another output"
+                )
+    require_free(location, overwrite)
+    if (path := local_path(location)) is not None and (
+        os.path.isfile(path) or not os.path.exists(path)
+    ):
+        folder = os.path.dirname(os.path.realpath(path))
+        while not os.path.exists(folder):
+            folder = os.path.dirname(folder)
+        if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+            raise OutputError(f"{printable(location)} cannot be written: no folder there allows it")
+
+
+def _overlaps(output: Location, given: Location) -> bool:
+    """Whether the output is the input, holds it, or would be read as part of it."""
+    paths = [local_path(output), local_path(given)]
+    if None in paths:
+        if any(paths) or scheme(output) != scheme(given):
+            return False
+        ours, theirs = resolve(output)[1], resolve(given)[1]
+    else:
+        ours, theirs = (os.path.realpath(path or "") for path in paths)
+        if os.path.exists(ours) and os.path.exists(theirs) and os.path.samefile(ours, theirs):
+            return True
+    pairs = zip(ours.split("/"), theirs.split("/"), strict=False)
+    return all(name == pattern or fnmatchcase(name, pattern) for name, pattern in pairs)
+
+
+def write_table(
+    frames: pl.DataFrame | Iterable[pl.DataFrame],
+    location: Location,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write one frame, or several with the same columns. `-` is standard output."""
+    writer = _table_writer(_format(location, format))
+    with _output(location, overwrite) as stream:
+        registry.load(writer)(_batches(frames), stream)
+
+
+def write_graph(
+    columns: Columns,
+    location: Location,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    nodes: Location | None = None,
+) -> list[str]:
+    """Write a graph, and its node table to `nodes` if that is given.
+
+    Returns the names of any columns that the format has no place for. To lose a vertex or a
+    weight is an error.
+    """
+    chosen = _format(location, format)
+    graph = Export(columns)
+    left_out = graph.require_fit(chosen, separate_nodes=nodes is not None)
+    with ExitStack() as outputs:  # Neither file appears unless both were written.
+        stream = outputs.enter_context(_output(location, overwrite))
+        if chosen.graph_writer:
+            registry.load(chosen.graph_writer)(graph, stream)
+        else:
+            registry.load(_table_writer(chosen))(_batches(graph.edges), stream)
+        stream.flush()
+        if chosen.name == "graphalytics":
+            stream = outputs.enter_context(_output(_vertex_file(location), overwrite))
+            registry.load("graphalytics:write_vertices")(graph, stream)
+        if nodes is not None:
+            writer = _table_writer(_format(nodes, None))
+            stream = outputs.enter_context(_output(nodes, overwrite))
+            registry.load(writer)(_batches(graph.vertices), stream)
+    return left_out
+
+
+def _vertex_file(location: Location) -> str:
+    stem, suffix, compression = os.fspath(location).rpartition(".e")
+    if not suffix or compression not in ("", ".gz", ".bz2", ".xz", ".zst"):
+        raise OutputError("a Graphalytics graph is two files: name the output NAME.e")
+    return f"{stem}.v{compression}"
+
+
+def _format(location: Location, name: str | None) -> Format:
+    if name:
+        return registry.by_name(name)
+    if os.fspath(location).lower().endswith((".json", ".zip", ".xls", ".xlsm")):
+        advice = "end its name in .csv, .parquet, .jsonl or .xlsx, or give --output-format"
+        raise OutputError(f"{printable(location)} names no format that is written: {advice}")
+    return registry.by_suffix(os.fspath(location)) or FORMATS["csv"]
+
+
+def _table_writer(format: Format) -> str:
+    if format.table_writer is None:
+        choices = ", ".join(name for name, other in FORMATS.items() if other.table_writer)
+        raise OutputError(f"{format.name} holds a graph, not a table: choose from {choices}")
+    return format.table_writer
+
+
+def _batches(frames: pl.DataFrame | Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Frames small enough to write between two chances of Ctrl-C."""
+    for frame in [frames] if isinstance(frames, pl.DataFrame) else frames:
+        yield from frame.iter_slices(_BATCH_ROWS) if frame.height else [frame]
+
+
+@contextmanager
+def _output(location: Location, overwrite: bool) -> Iterator[IO[bytes]]:
+    if location == "-":
+        with writing("standard output"):
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        return
+    with atomic_file(location, overwrite) as file:
+        stream = compressed(file, os.fspath(location))
+        try:
+            yield stream
+        finally:
+            if stream is not file:
+                stream.close()
