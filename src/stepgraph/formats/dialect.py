@@ -4,10 +4,12 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Self
 
 from stepgraph.formats.cells import NUMBER, PLAIN_INTEGER
 from stepgraph.formats.header import Header, find_header, is_comment, written_header
 from stepgraph.formats.options import ReadOptions
+from stepgraph.formats.roles import Roles
 from stepgraph.formats.text import MAX_LINE_BYTES, Head
 
 SPACES = " "
@@ -27,22 +29,21 @@ class Dialect:
     """The number of fields in a line, with any blank ones after the last column."""
     sample: dict[str, list[str]]
     """The first cells of each column."""
-    hash_starts_id: bool
+    comments: str = "#"
+    """The characters that start a comment line."""
+    hash_starts_id: bool = False
     """Whether a full row that starts like `#tag` is data, rather than a comment."""
+    multiline: bool = False
+    """Whether a quoted field was seen to hold a line break."""
+    floated: str | None = None
+    """An id column that pandas wrote as `1.0`, as it does to integers with a blank."""
 
-    def floated_column(self, whole_file: bool) -> str | None:
-        """An id column that pandas wrote as `1.0`, as it does to integers with a blank."""
-        ids = self.header.roles.ids
-        for name, other in zip(ids, reversed(ids), strict=True):
-            cells = self.sample[name]
-            if (
-                any(cells)
-                and ("" in cells or not whole_file)
-                and all(re.fullmatch(r"(-?\d+\.0)?", cell) for cell in cells)
-                and all(map(PLAIN_INTEGER.fullmatch, self.sample[other]))
-            ):
-                return name
-        return None
+    @classmethod
+    def spaced(cls, names: tuple[str, ...], roles: Roles, lines: list[str], comments: str) -> Self:
+        """The dialect of a format that fixes its own columns."""
+        rows = [line.split() for line in lines[:_SAMPLE_LINES] if line[0] not in comments]
+        header = Header(names, roles, 0, False)
+        return cls(SPACES, header, len(names), _sample(names, rows), comments)
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -78,12 +79,32 @@ def find_dialect(
         rows = [[f"_{row[0]}", *row[1:]] if tag else row for row, tag in zip(rows, tagged)]  # noqa: B905
     header = find_header(rows, options, nodes, file)
     data = [row for row in rows[header.start :] if any(row) and not is_comment(row)]
-    sample = {
-        name: [row[position] if position < len(row) else "" for row in data]
-        for position, name in enumerate(header.names)
-    }
+    sample = _sample(header.names, data)
     width = max(len(header.names), len(data[0]) if data else 0)
-    return Dialect(separator, header, width, sample, hash_starts_id)
+    multiline = any(line.count('"') % 2 for line in lines[header.start :] if line[:1] != "#")
+    floated = _floated(sample, header.roles, head.complete and lines == head.lines)
+    marks = "" if multiline else "#"
+    return Dialect(separator, header, width, sample, marks, hash_starts_id, multiline, floated)
+
+
+def _sample(names: tuple[str, ...], rows: list[list[str]]) -> dict[str, list[str]]:
+    return {
+        name: [row[position] if position < len(row) else "" for row in rows]
+        for position, name in enumerate(names)
+    }
+
+
+def _floated(sample: dict[str, list[str]], roles: Roles, whole_file: bool) -> str | None:
+    for name, other in zip(roles.ids, reversed(roles.ids), strict=True):
+        cells = sample[name]
+        if (
+            any(cells)
+            and ("" in cells or not whole_file)
+            and all(re.fullmatch(r"(-?\d+\.0)?", cell) for cell in cells)
+            and all(map(PLAIN_INTEGER.fullmatch, sample[other]))
+        ):
+            return name
+    return None
 
 
 def _separators(lines: list[str]) -> list[str]:

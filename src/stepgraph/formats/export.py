@@ -19,10 +19,15 @@ class Export:
         self.columns = columns
         self.weighted = "weight" in columns.edges.columns
 
+    @property
+    def edges_as_given(self) -> pl.DataFrame:
+        """For a format that can say that they are undirected."""
+        return _without_aliases(self.columns.edges)
+
     @cached_property
     def edges(self) -> pl.DataFrame:
         """Directed edges: an undirected graph gains the reverse edges that it lacks."""
-        edges = _without_aliases(self.columns.edges)
+        edges = self.edges_as_given
         if not self.columns.undirected:
             return edges
         reverse = edges.with_columns(source="target", target="source")
@@ -56,6 +61,10 @@ class Export:
         table = vertices.join(lists_by_id, on="id", how="left", maintain_order="left")
         return table.with_columns(pl.col("edges").fill_null([]))
 
+    def spaced_edge(self) -> pl.Expr:
+        """`source target [weight]` for a row of `edges`."""
+        return pl.concat_str("source", "target", *["weight"] * self.weighted, separator=" ")
+
     def require_fit(self, format: Format, separate_nodes: bool) -> list[str]:
         """Refuse a format that would lose vertices or weights; list other columns it drops."""
         if format.graph_writer is None and registry.EDGE_COLUMNS not in format.holds:
@@ -83,6 +92,10 @@ class Export:
         ids = self.vertices["id"]
         if ids.dtype == pl.String and len(unfit := ids.filter(ids.str.contains(forbidden))):
             raise OutputError(f"{format} cannot hold the id {shown(unfit[0])}: choose parquet")
+
+    def require_words(self, format: str) -> None:
+        """Refuse ids that would not survive between spaces."""
+        self.require_ids(format, r'[\s"\x00]|^[#%\uFEFF]')
 
     def require_numbered(self, format: str) -> int:
         """The number of vertices, whose ids must be 1, 2, 3 and so on."""

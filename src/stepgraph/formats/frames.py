@@ -46,7 +46,7 @@ def _polars(frame: Any) -> pl.DataFrame:
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     if column.dtype != object:
-        return pl.from_pandas(column).alias(name)  # type: ignore[no-any-return]
+        return pl.Series(name, column, nan_to_null=True)
     return from_values(name, column.where(column.notna(), None).tolist())
 
 

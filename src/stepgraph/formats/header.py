@@ -21,6 +21,12 @@ class Header:
     written: bool
     """Whether the file has these names in it."""
 
+    def describe(self, kind: str, reverse: bool) -> str:
+        if self.written:
+            return self.roles.describe(kind, reverse)
+        ends = [f"column {self.names.index(name) + 1}" for name in self.roles.ids]
+        return f"{kind} with no header, edges from {' to '.join(ends[::-1] if reverse else ends)}"
+
 
 def trimmed(row: list[str]) -> list[str]:
     """Without the blank cells at its end."""

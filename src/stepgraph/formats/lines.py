@@ -10,28 +10,24 @@ from typing import IO
 
 import polars as pl
 
-from stepgraph.formats import cells
-from stepgraph.formats.options import ReadOptions
-from stepgraph.formats.reader import Reader, Share, Source
+from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.text import Block, Head, as_utf8, blocks
 from stepgraph.graph.columns import Columns
 
 
 class LineReader(Reader):
-    """A subclass looks at the head in `prepare`, then parses each block on its own."""
+    """A subclass looks at the head in `learn`, then parses each block on its own."""
 
     start = 0
     """The offset of the first line that is not a header."""
     quoted = False
-    decimal_comma = False
 
-    def __init__(self, source: Source, options: ReadOptions, nodes: bool = False) -> None:
-        super().__init__(source, options, nodes)
-        head = Head.of(source)
+    def prepare(self) -> None:
+        head = Head.of(self.source)
         self.splittable = not head.recoded
-        self.prepare(head)
+        self.learn(head)
 
-    def prepare(self, head: Head) -> None:
+    def learn(self, head: Head) -> None:
         """Learn the file's layout."""
 
     @abstractmethod
@@ -43,14 +39,6 @@ class LineReader(Reader):
         stop = span.stop if share.index + 1 < share.count else None
         found = blocks(as_utf8(stream), self.source, start, stop, self.quoted)
         return _in_parallel(self._batch, found)
-
-    def finish(self, columns: Columns) -> Columns:
-        nodes = None if columns.nodes is None else self._typed(columns.nodes, 1)
-        return replace(columns, edges=self._typed(columns.edges, 2), nodes=nodes)
-
-    def _typed(self, frame: pl.DataFrame, id_columns: int) -> pl.DataFrame:
-        values = frame.get_columns()[id_columns:]
-        return frame.with_columns(cells.typed(column, self.decimal_comma) for column in values)
 
     def _batch(self, block: Block) -> Columns:
         # Only an error needs to know a row's line, and can afford to parse the block again.

@@ -9,8 +9,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from stepgraph.formats import cells
-from stepgraph.formats.options import ReadOptions
-from stepgraph.formats.reader import Reader, Share, Source
+from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.roles import find_roles
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.tabular import table_columns
@@ -22,13 +21,13 @@ _NARROW_ABOVE_ROWS = 32 << 20
 
 class ParquetReader(Reader):
     splittable = True
+    textual = False
 
-    def __init__(self, source: Source, options: ReadOptions, nodes: bool = False) -> None:
-        super().__init__(source, options, nodes)
-        with source.open() as stream:
+    def prepare(self) -> None:
+        with self.source.open() as stream:
             self.names = names = _table(stream).names
-        self.roles = find_roles(names, options, nodes, source.name)
-        self.description = self.roles.describe("Parquet", options.reverse)
+        self.roles = find_roles(names, self.options, self.nodes, self.source.name)
+        self.description = self.roles.describe("Parquet", self.options.reverse)
 
     def read(self, stream: IO[bytes], share: Share) -> Iterator[Columns]:
         table = _table(stream)

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Protocol, Self
 
+import polars as pl
+
+from stepgraph.formats import cells
 from stepgraph.formats.options import ReadOptions
 from stepgraph.graph.columns import Columns
 
@@ -38,6 +41,9 @@ class Reader(ABC):
 
     description: str
     splittable = False
+    textual = True
+    """Whether values come as text, whose type is to be found from how they look."""
+    decimal_comma = False
     names: Sequence[str] | None = ()
     """The columns that `--weight-column` can name, or None if only reading will tell."""
 
@@ -45,6 +51,10 @@ class Reader(ABC):
         self.source = source
         self.options = options
         self.nodes = nodes
+        self.prepare()
+
+    def prepare(self) -> None:  # noqa: B027
+        """Learn what the start of the file has to tell."""
 
     def sibling(self, source: Source) -> Self:
         """A reader for a later file of the same input."""
@@ -55,5 +65,12 @@ class Reader(ABC):
         """Batches, each of which takes well under a second."""
 
     def finish(self, columns: Columns) -> Columns:
-        """Settle whatever depends on all the batches."""
-        return columns
+        """Give the other columns their types, which depend on all the batches."""
+        if not self.textual:
+            return columns
+        nodes = None if columns.nodes is None else self._typed(columns.nodes, 1)
+        return replace(columns, edges=self._typed(columns.edges, 2), nodes=nodes)
+
+    def _typed(self, frame: pl.DataFrame, id_columns: int) -> pl.DataFrame:
+        values = frame.get_columns()[id_columns:]
+        return frame.with_columns(cells.typed(column, self.decimal_comma) for column in values)

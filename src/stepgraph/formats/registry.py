@@ -69,7 +69,7 @@ _ALL_FORMATS = (
     ),
     Format(
         "xlsx",
-        (".xlsx", ".xlsm", ".xls"),
+        (".xlsx", ".xlsm"),
         "xlsx:WorkbookReader",
         table_writer="xlsx:write_table",
         holds=_TABLE,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from stepgraph.errors import InputError
 from stepgraph.formats.cells import shown
@@ -52,6 +52,7 @@ class Roles:
         return "{}, edges from {} to {}".format(kind, *map(shown, ends))
 
 
+@lru_cache(maxsize=1024)
 def _word(name: str) -> str:
     """`FromNodeId`, `Parent ID` and `Duration (days)` are `from`, `parent` and `duration`."""
     letters = re.sub(r"\([^()]*\)|[\W_]", "", name.casefold())
@@ -75,6 +76,21 @@ def require_column(names: Sequence[str], wanted: str | None, option: str) -> str
     return name
 
 
+def _known(names: Sequence[str], words: Sequence[str], option: str) -> str | None:
+    """The column that is called by the earliest of `words`."""
+    for word in words:
+        matches = [name for name in names if _word(name) == word]
+        if word in matches or len(matches) == 1:
+            return word if word in matches else matches[0]
+        if matches:
+            raise InputError(f"{_listing(matches)} could each be meant: choose with {option}")
+    return None
+
+
+def weight_column(names: Sequence[str], options: ReadOptions) -> str | None:
+    return named(names, options.weight_column) or _known(names, _WEIGHTS, "--weight-column")
+
+
 def find_roles(names: Sequence[str], options: ReadOptions, nodes: bool, where: str) -> Roles:
     """The roles in a table of edges or tasks or, with `nodes`, in a node table."""
     try:
@@ -85,22 +101,13 @@ def find_roles(names: Sequence[str], options: ReadOptions, nodes: bool, where: s
 
 @lru_cache(maxsize=256)
 def _find(names: tuple[str, ...], options: ReadOptions, nodes: bool) -> Roles:
-    words = {name: _word(name) for name in names}
-
-    def known(candidates: Sequence[str], option: str) -> str | None:
-        for word in candidates:
-            matches = [name for name in names if words[name] == word]
-            if len(matches) > 1:
-                raise InputError(f"{_listing(matches)} could each be meant: choose with {option}")
-            if matches:
-                return matches[0]
-        return None
+    known = partial(_known, names)
 
     def id_column() -> str | None:
         chosen = require_column(names, options.id_column, "--id-column")
         return chosen or known(_IDS, "--id-column")
 
-    weight = named(names, options.weight_column) or known(_WEIGHTS, "--weight-column")
+    weight = weight_column(names, options)
     if nodes:
         if (id := id_column()) is None:
             raise InputError(f"which of {_listing(names)} is the id? Say so with --id-column")
@@ -109,7 +116,7 @@ def _find(names: tuple[str, ...], options: ReadOptions, nodes: bool) -> Roles:
     source = require_column(names, options.from_column, "--from-column")
     target = require_column(names, options.to_column, "--to-column")
     if source is None and target is None:
-        pairs = [pair for pair in _ENDS if set(pair) <= set(words.values())]
+        pairs = [pair for pair in _ENDS if set(pair) <= set(map(_word, names))]
         if len(pairs) > 1:
             raise _undecided(names)
         if pairs:

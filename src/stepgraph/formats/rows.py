@@ -36,6 +36,12 @@ class Rows:
             self, frame=self.frame.filter(wanted), locate=lambda row: locate(wanted.arg_true()[row])
         )
 
+    def filled(self) -> Self:
+        """Without the rows that are wholly blank."""
+        if not all(column.has_nulls() for column in self.frame):
+            return self
+        return self.keep(self.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+
     def explode(self, *lists: str) -> Self:
         """A row for each item of the list columns, and none for an empty or missing list."""
         locate, lengths = self.locate, self[lists[0]].list.len().fill_null(0)

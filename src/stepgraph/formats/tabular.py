@@ -18,9 +18,7 @@ _LIST_SEPARATORS = ";,|\n "
 
 def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
     """The graph in a table whose columns have the user's own names."""
-    if all(rows[name].has_nulls() for name in roles.ids):
-        blank = rows.frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
-        rows = rows.keep(~blank)
+    rows = rows.filled()
     if roles.id is None:
         ends = {"source": roles.ids[0], "target": roles.ids[1]}
         return edge_columns(_renamed(rows, roles, ends), options, roles.weight)

@@ -4,10 +4,11 @@ import codecs
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from stepgraph.errors import InputError
@@ -110,6 +111,22 @@ class Block:
         text = pl.read_lines(b"\n" + self.data).to_series()[1:].str.strip_chars()
         rows = Rows(text.to_frame("text"), self.where, textual=True)
         return rows.keep((text != "") & ~text.str.starts_with("#"))
+
+    def words(self) -> Rows:
+        """The column `words`: each of those lines split at spaces and tabs."""
+        text = pl.col("text")
+        irregular = b"\t" in self.data or b"  " in self.data
+        block = replace(self, data=single_spaced(self.data)) if irregular else self
+        return block.lines().select(words=text.str.split(" "))
+
+
+def single_spaced(data: bytes) -> bytes:
+    """Each run of spaces and tabs as one space, and none at either end of a line."""
+    text = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
+    for neighbour in (-1, 1):
+        spare = (text == ord(" ")) & (np.roll(text, neighbour) <= ord(" "))
+        text = text[~spare] if spare.any() else text
+    return text[1:-1].tobytes()
 
 
 def _lines_in(stream: IO[bytes], length: int) -> int:

@@ -1,12 +1,14 @@
 """A triangle of numbers. Each is a vertex, counted from 1, with edges to the two below it."""
 
+import math
 from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
 import polars as pl
 
-from stepgraph.errors import InputError
+from stepgraph.errors import InputError, OutputError
+from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.joining import join
 from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.rows import Rows
@@ -41,14 +43,18 @@ class TriangleReader(Reader):
         first = top * (top + 1) // 2 + 1
         ids = np.arange(first, first + weights.frame.height, dtype=np.int32)
         nodes = weights.holding(weights.frame.with_columns(id=pl.Series(ids)))
-        lengths = np.arange(max(top, 1), bottom, dtype=np.int32)
-        above = np.arange(first - top, first - top + lengths.sum(), dtype=np.int32)
-        source = np.repeat(above, 2)
-        target = source + np.repeat(lengths, 2 * lengths)
-        target[1::2] += 1
         name = self.source.name
-        edges = Rows(pl.DataFrame({"source": source, "target": target}), lambda _: name)
+        edges = Rows(_edges_into(top, bottom), lambda _: name)
         return join([edge_columns(edges, self.options), node_columns(nodes, self.options)])
+
+
+def _edges_into(top: int, bottom: int) -> pl.DataFrame:
+    lengths = np.arange(max(top, 1), bottom, dtype=np.int32)
+    first = top * (top - 1) // 2 + 1
+    source = np.repeat(np.arange(first, first + lengths.sum(), dtype=np.int32), 2)
+    target = source + np.repeat(lengths, 2 * lengths)
+    target[1::2] += 1
+    return pl.DataFrame({"source": source, "target": target})
 
 
 def _numbers(data: bytes) -> pl.Expr:
@@ -57,3 +63,16 @@ def _numbers(data: bytes) -> pl.Expr:
         spaced = b" " in data and b", " not in data
         return text.str.extract_all(r"[^\s;]+" if b";" in data or spaced else r"[^\s,]+")
     return text.str.split(" ")
+
+
+def write_graph(graph: Export, stream: IO[bytes]) -> None:
+    count = graph.require_numbered("triangle")
+    height = math.isqrt(2 * count)
+    edges = graph.edges.select("source", "target").sort("source", "target")
+    shaped = count == height * (height + 1) // 2 and edges.equals(_edges_into(0, height))
+    if not (shaped and "weight" in graph.vertices.columns):
+        raise OutputError("this graph is not a triangle of numbers: choose another format")
+    row = pl.Series("row", np.repeat(np.arange(height), np.arange(1, height + 1)))
+    numbers = graph.vertices.select(pl.col("weight").cast(pl.String), row)
+    rows = numbers.group_by("row", maintain_order=True).agg("weight")
+    write_lines(rows, pl.col("weight").list.join(" "), stream)

@@ -1,0 +1,168 @@
+"""Blocks of delimited text to rows.
+
+Polars parses a block straight to numbers if it can, else to text. Only a block that it rejects
+goes to Python's parser, which is more lenient and can name the faulty line.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from stepgraph.errors import InputError
+from stepgraph.formats.cells import PLAIN_INTEGER
+from stepgraph.formats.dialect import SPACES, Dialect
+from stepgraph.formats.rows import Rows
+from stepgraph.formats.text import Block, single_spaced
+
+_Schema = dict[str, type[pl.DataType]]
+
+
+class FieldParser:
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.roles = dialect.header.roles
+        self.columns = dialect.header.names
+
+    def rows(self, block: Block) -> Rows:
+        block = Block(block.source, block.offset, self._without_comments(block.data))
+        frame = self._numbers(block.data)
+        if frame is None:
+            frame = self._text(block)
+
+        def locate(row: int) -> str:
+            return block.where(next(islice(self._records(block), row, None), (0,))[0])
+
+        decimal_comma = self.dialect.separator == ";"
+        return Rows(frame, locate, textual=True, decimal_comma=decimal_comma).filled()
+
+    def _without_comments(self, data: bytes) -> bytes:
+        """Comments become blank lines, so that the others keep their numbers."""
+        marks = self.dialect.comments.encode()
+        if not any(mark in data for mark in marks):
+            return data
+        exception = b""
+        if self.dialect.hash_starts_id:
+            separator = re.escape(self.dialect.separator.encode())
+            fields = (separator, separator, len(self.columns) - 1)
+            exception = rb"(?![^\s#](?:[^\n%s]*+%s){%d})" % fields
+        return re.sub(rb"\n[%s]%s[^\n]*" % (marks, exception), b"\n", b"\n" + data)[1:]
+
+    def _numbers(self, data: bytes) -> pl.DataFrame | None:
+        """The block with ids and weights parsed as the numbers that the head suggests."""
+        kinds = {name: _integer_type(self.dialect.sample[name]) for name in self.columns}
+        if self.roles.listed or not all(map(kinds.get, self.roles.ids)) or _has_padding(data):
+            return None
+        schema: _Schema = {name: kinds[name] or pl.String for name in self.columns}
+        for name in self.columns:
+            if name == self.roles.weight:
+                schema[name] = kinds[name] or pl.Float64
+            elif kinds[name] and name not in self.roles.ids:
+                schema[name] = pl.Int64
+        return self._polars(data, schema)
+
+    def _text(self, block: Block) -> pl.DataFrame:
+        schema: _Schema = dict.fromkeys(self.columns, pl.String)
+        data = single_spaced(block.data) if self.dialect.separator == SPACES else block.data
+        frame = self._polars(data, schema)
+        if frame is None:
+            frame = pl.DataFrame([row for _, row in self._records(block)], schema, orient="row")
+            return _stripped(frame)
+        return frame
+
+    def _polars(self, data: bytes, schema: _Schema) -> pl.DataFrame | None:
+        """The block's rows, or None unless they are all regular."""
+        separator = self.dialect.separator
+        if separator == SPACES:
+            data = data.replace(b"\t", b" ")
+        kinds = list(schema.values())
+        kinds += [pl.String] * (self.dialect.width - len(schema))
+        fields: _Schema = {str(position): kind for position, kind in enumerate(kinds)}
+        # A header of our own fixes the width, whatever the block's first line is like.
+        text = separator.join(fields).encode() + b"\n" + data
+        try:
+            frame = pl.read_csv(text, separator=separator, schema=fields)
+        except pl.exceptions.PolarsError:
+            return None
+        margins = b"\t\xa0" if separator == SPACES else b' \t\xa0"'.replace(separator.encode(), b"")
+        if pl.String in kinds and any(mark in data for mark in margins):
+            frame = _stripped(frame)
+        if any(spare.null_count() < len(spare) for spare in frame.get_columns()[len(schema) :]):
+            return None
+        frame = pl.DataFrame(dict(zip(schema, frame, strict=False)))
+        return None if self._may_be_short(frame, data) else frame
+
+    @property
+    def _needed(self) -> int:
+        """The fewest fields in a row. Blank cells after these may be left out."""
+        ends = self.roles.ids if self.roles.id is None else [self.roles.id]
+        return max(map(self.columns.index, ends)) + 1
+
+    def _may_be_short(self, frame: pl.DataFrame, data: bytes) -> bool:
+        if self.dialect.separator == SPACES:  # Any blank may be a second space, not a cell.
+            blanks = sum(frame[name].null_count() for name in self.columns[: self._needed])
+            filled = pl.any_horizontal(pl.all().is_not_null())
+            return bool(blanks) and blanks > self._needed * frame.filter(~filled).height
+        missing = frame[self.columns[self._needed - 1]].is_null()
+        if not missing.any():
+            return False
+        lines = pl.read_lines(b"\n" + data).to_series()[1:]
+        if len(lines) != frame.height:
+            return True
+        lines = lines.filter(missing).str.replace_all(r'"[^"]*"', "x")
+        fields = lines.str.count_matches(self.dialect.separator, literal=True) + 1
+        return ((fields < self._needed) & (lines.str.strip_chars() != "")).any()
+
+    def _records(self, block: Block) -> Iterator[tuple[int, list[str]]]:
+        """Each row, padded to the table's width, and the line on which it starts."""
+        separator, width, needed = self.dialect.separator, len(self.columns), self._needed
+        data = single_spaced(block.data) if separator == SPACES else block.data
+        lines = io.StringIO(data.decode(), newline="\n")
+        records = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        line = 0
+        try:
+            for row in records:
+                if "".join(row[width:]).strip() or (len(row) < needed and "".join(row).strip()):
+                    advice = (
+                        "If the file is not a table, give --format"
+                        if separator == SPACES
+                        else f"Put a field that holds {separator!r} in double quotes"
+                        if len(row) > width
+                        else f"Keep the {separator!r} before a blank field"
+                    )
+                    problem = f"expected {width} fields but found {len(row)}. {advice}"
+                    raise InputError(f"{block.where(line)}: {problem}")
+                yield line, (row + [""] * width)[:width]
+                line = records.line_num
+        except csv.Error as error:
+            advice = "Close each quoted field, and double any quote inside it"
+            raise InputError(f"{block.where(line)}: {error}. {advice}") from None
+
+
+def _integer_type(cells: list[str]) -> type[pl.DataType] | None:
+    if not all(PLAIN_INTEGER.fullmatch(cell) for cell in cells if cell):
+        return None
+    return pl.Int32 if max(map(len, cells), default=0) < 10 else pl.Int64
+
+
+def _has_padding(data: bytes) -> bool:
+    """Whether a field may be `007`, `+7` or `-0`, which a parser of integers would tidy."""
+    if b"+" in data or re.match(rb"0\d", data) or (b"-" in data and re.search(rb"-0(?!\.)", data)):
+        return True
+    text, step = np.frombuffer(data, np.uint8), 1 << 17  # A step's masks stay in the cache.
+    for start in range(0, len(text), step):
+        window = text[start : start + step + 2]
+        digit = window - ord("0") < 10
+        inside = digit[:-2] | (window[:-2] == ord("."))
+        if ((window[1:-1] == ord("0")) & digit[2:] & ~inside).any():
+            return True
+    return False
+
+
+def _stripped(frame: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col(pl.String).str.strip_chars()
+    return frame.with_columns(pl.when(text != "").then(text).name.keep())

@@ -1,0 +1,111 @@
+"""Giraph's text formats that give each vertex a value, which is the node column `value`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import IO
+
+import polars as pl
+
+from stepgraph.errors import OutputError
+from stepgraph.formats.adjacency import fan_out, with_vertices
+from stepgraph.formats.export import Export, write_lines
+from stepgraph.formats.flat import as_json, flattened
+from stepgraph.formats.lines import LineReader
+from stepgraph.formats.options import ReadOptions
+from stepgraph.formats.rows import Rows
+from stepgraph.formats.tabular import node_columns
+from stepgraph.formats.text import Block
+from stepgraph.graph.columns import Columns
+
+_ATOM = r'(?:"(?:[^"\\]|\\.)*"|[^\s\[\],"]+)'
+_PAIR = rf"\[\s*{_ATOM}\s*,\s*{_ATOM}\s*\]"
+_VERTEX = rf"^\[\s*{_ATOM}\s*,\s*{_ATOM}\s*,\s*\[\s*(?:{_PAIR}\s*(?:,\s*{_PAIR}\s*)*)?\]\s*\]$"
+
+
+class JsonReader(LineReader):
+    description = "Giraph JSON, edges from each vertex to its list"
+
+    def parse(self, block: Block) -> Columns:
+        lines, text = block.lines(), pl.col("text")
+        problem = "expected [id,value,[[target,weight],...]] but found {}"
+        lines.refuse(~lines["text"].str.contains(_VERTEX), problem, lines["text"])
+        if b'"' in block.data:
+            atom = pl.element().replace("null", None)
+            quoted = pl.when(atom.str.starts_with('"')).then(atom)
+            unquoted = pl.coalesce(quoted.str.json_decode(pl.String), atom)
+            words = lines.select(words=text.str.extract_all(_ATOM).list.eval(unquoted))
+        else:
+            bare = replace(block, data=block.data.translate(None, b"[] \t")).lines()
+            words = bare.select(words=text.str.strip_suffix(",").str.split(","))
+        return _valued(words, self.options)
+
+
+class ValuedAdjacencyReader(LineReader):
+    description = "Giraph adjacency lists, edges from the first id of a line to the others"
+
+    def parse(self, block: Block) -> Columns:
+        lines = block.words()
+        lengths = lines["words"].list.len()
+        problem = "expected an id, a value, and pairs of neighbour and weight, but found {} fields"
+        lines.refuse(lengths % 2 == 1, problem, lengths)
+        return _valued(lines, self.options)
+
+
+def _valued(lines: Rows, options: ReadOptions) -> Columns:
+    """Lines whose `words` are an id, a value, and then neighbours and weights in turn."""
+    words = pl.col("words")
+    value = words.list.get(1).replace("null", None)
+    lines = lines.select(id=words.list.first(), value=value, pairs=words.list.slice(2))
+    halves = fan_out(lines, "pairs")
+    frame = halves.frame.gather_every(2).rename({"pairs": "target"})
+    links = replace(
+        halves,
+        frame=frame.with_columns(weight=halves["pairs"].gather_every(2, offset=1)),
+        locate=lambda row: halves.locate(2 * row),
+    )
+    return with_vertices(links, lines.select("id", "value"), options)
+
+
+class IdValueReader(LineReader):
+    description = "ids and values, with no edges"
+
+    def parse(self, block: Block) -> Columns:
+        parts = pl.col("text").str.splitn("\t" if b"\t" in block.data else " ", 2)
+        value = parts.struct[1].str.strip_chars()
+        rows = block.lines().select(id=parts.struct[0].str.strip_chars(), value=value)
+        return node_columns(rows, self.options)
+
+
+def _value(graph: Export) -> pl.Expr:
+    """Giraph needs a value for every vertex."""
+    return pl.col("value") if "value" in graph.vertices.columns else pl.lit(0)
+
+
+def _weight(graph: Export) -> pl.Expr:
+    """It needs a weight for every edge too, and one with no weight counts 1."""
+    return pl.col("weight") if graph.weighted else pl.lit(1)
+
+
+def write_json(graph: Export, stream: IO[bytes]) -> None:
+    table = graph.with_lists(pl.format("[{},{}]", as_json(pl.col("target")), _weight(graph)))
+    edges = pl.col("edges").list.join(",")
+    line = pl.format("[{},{},[{}]]", as_json(pl.col("id")), as_json(_value(graph)), edges)
+    write_lines(table, line, stream)
+
+
+def write_adjacency(graph: Export, stream: IO[bytes]) -> None:
+    graph.require_words("giraph-adjacency")
+    table = graph.with_lists(pl.format("\t{}\t{}", "target", _weight(graph)))
+    value = _value(graph).cast(pl.String).fill_null("null")
+    if table.select(value.str.contains(r"\s|^$").any()).item():
+        raise OutputError("giraph-adjacency cannot hold a value with spaces: choose giraph-json")
+    write_lines(table, pl.format("{}\t{}{}", "id", value, pl.col("edges").list.join("")), stream)
+
+
+def write_id_value(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    """The id and then each other column, between tabs, with no header."""
+    for frame in map(flattened, frames):
+        text = frame.select(pl.col(pl.String))
+        if any(column.str.contains(r"[\t\r\n]").any() for column in text):
+            raise OutputError("id-value cannot hold text with a tab or a line break: choose csv")
+        frame.write_csv(stream, include_header=False, separator="\t", quote_style="never")

@@ -1,0 +1,109 @@
+"""The lines of Hadoop's graph searches: `ID<TAB>[WEIGHT|]EDGES|DISTANCE|COLOR[|PATH|]`."""
+
+import io
+import re
+from dataclasses import replace
+from typing import IO
+
+import polars as pl
+
+from stepgraph.formats.adjacency import fan_out, with_vertices
+from stepgraph.formats.cells import numbers
+from stepgraph.formats.export import Export, write_lines
+from stepgraph.formats.lines import LineReader
+from stepgraph.formats.rows import Rows
+from stepgraph.formats.text import Block, Head
+from stepgraph.graph.columns import Columns
+
+_COLORS = ["WHITE", "GRAY", "BLACK"]
+_UNREACHED = "Integer.MAX_VALUE"
+
+
+class HadoopReader(LineReader):
+    description = "Hadoop search lines, edges from each vertex to its list"
+    textual = False  # A path such as `1,2` is not a number.
+
+    def learn(self, head: Head) -> None:
+        unweighted = rf"([^|]*\|){{2}} *({'|'.join(_COLORS)})"
+        self.weighted = not (head.content and re.match(unweighted, head.content[0]))
+
+    def parse(self, block: Block) -> Columns:
+        lines = self._fields(block)
+        edges = pl.col("edges").replace("NULL", "").str.strip_suffix(",").str.split(",")
+        links = fan_out(lines.select("id", target=edges), "target")
+        if b" " in block.data:
+            links = links.select("source", pl.col("target").str.strip_chars())
+        links = links.keep(links["target"] != "")
+        vertices = lines.select("id", *["weight"] * self.weighted, "color")
+        columns = with_vertices(links, vertices, self.options)
+        assert columns.nodes is not None
+        nodes = columns.nodes.select(
+            pl.exclude("color"), self._distances(lines), "color", lines["path"].replace("", None)
+        )
+        return replace(columns, nodes=nodes)
+
+    def _fields(self, block: Block) -> Rows:
+        names = ["id", *["weight"] * self.weighted, "edges", "distance", "color", "path", "rest"]
+        lines, text = block.lines(), pl.col("text")
+        gap = r"\t" if b" " not in block.data else r"\t+" if b"\t" in block.data else " +"
+        fields = text.str.replace(gap, "|").str.splitn("|", len(names))
+        rows = lines.select(fields.struct.rename_fields(names).struct.unnest())
+        if b" " in block.data:
+            rows = rows.select(pl.all().str.strip_chars())
+        form = "ID<TAB>" + "|".join(names[1:-2]).upper()
+        sound = rows["color"].is_in(_COLORS).fill_null(False) & (rows["rest"].fill_null("") == "")
+        problem = f"expected {form}, with a color of WHITE, GRAY or BLACK, but found {{}}"
+        rows.refuse(~sound, problem, lines["text"])
+        return rows
+
+    def _distances(self, lines: Rows) -> pl.Series:
+        unreached = [_UNREACHED] if self.weighted else [_UNREACHED, str(2**31 - 1)]
+        written = lines["distance"].replace(unreached, None)
+        distances = numbers(written)
+        faulty = written.is_not_null() & ~distances.is_finite().fill_null(False)
+        lines.refuse(faulty, f"the distance {{}} is neither a number nor {_UNREACHED}", written)
+        return distances
+
+
+def lines(frame: pl.DataFrame) -> bytes:
+    """The lines for `id, weight, edges, distance, color, path`, where `edges` and `path` are lists.
+
+    With no `weight` they have the unweighted form.
+    """
+    stream = io.BytesIO()
+    write_lines(frame, _line(frame.schema), stream)
+    return stream.getvalue()
+
+
+def _line(schema: pl.Schema) -> pl.Expr:
+    def listed(name: str) -> pl.Expr:
+        if schema[name] == pl.String:
+            return pl.col(name).fill_null("")
+        items = pl.col(name).cast(pl.List(pl.String)).list.eval(pl.element() + ",")
+        return items.list.join("").fill_null("")
+
+    weight = [pl.col("weight")] if "weight" in schema else []
+    path = [listed("path")] if "path" in schema else []
+    distance = pl.col("distance").cast(pl.String).fill_null(_UNREACHED)
+    fields = [*weight, listed("edges"), distance, pl.col("color"), *path]
+    return pl.format("{}\t{}|", "id", pl.concat_str(fields, separator="|"))
+
+
+def write_graph(graph: Export, stream: IO[bytes]) -> None:
+    """A graph that is not part way through a search is written ready for one from its roots."""
+    graph.require_words("hadoop")
+    graph.require_ids("hadoop", r"[|,]|^NULL$")
+    table = graph.with_lists(pl.col("target"))
+    weighted = "weight" in table.columns
+    root = ~pl.col("id").is_in(graph.edges["target"].cast(table["id"].dtype).implode())
+    searched = table.schema.get("color") == pl.String and table["color"].is_in(_COLORS).all()
+    if searched and "distance" in table.columns:
+        table = table.with_columns(pl.col("color").fill_null("WHITE"))
+    else:
+        table = table.drop("path", strict=False).with_columns(
+            distance=pl.when(root | weighted).then(0),
+            color=pl.when(root).then(pl.lit("GRAY")).otherwise(pl.lit("WHITE")),
+        )
+    if "path" in table.columns and table["path"].is_null().all():
+        table = table.drop("path")
+    write_lines(table, _line(table.schema), stream)

@@ -1,0 +1,71 @@
+"""JSON Lines: a table with an object a row."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import IO, Any
+
+import polars as pl
+
+from stepgraph.errors import InputError
+from stepgraph.formats.lines import LineReader
+from stepgraph.formats.roles import find_roles
+from stepgraph.formats.rows import Rows
+from stepgraph.formats.tabular import table_columns
+from stepgraph.formats.text import Block, Head
+from stepgraph.graph.columns import Columns
+
+MAX_NESTED_VALUES = 100
+
+_ADVICE = "expected one whole JSON object on each line"
+
+
+class JsonLinesReader(LineReader):
+    textual = False
+
+    def learn(self, head: Head) -> None:
+        names: dict[str, None] = {}
+        for line in head.content[:1000]:
+            names |= dict.fromkeys(_object(line) or ())
+        if not names:
+            raise InputError(f"{self.source.name}, line 1: {_ADVICE}")
+        self.names = list(names)
+        self.roles = find_roles(self.names, self.options, self.nodes, self.source.name)
+        self.description = self.roles.describe("JSON Lines", self.options.reverse)
+
+    def parse(self, block: Block) -> Columns:
+        lines = block.lines()
+        text = lines["text"]
+        lines.refuse(~text.str.starts_with("{"), _ADVICE)
+        _refuse_deep_nesting(lines)
+        try:
+            data = text.str.join("\n").item().encode() if b"#" in block.data else block.data
+            frame = pl.read_ndjson(data, infer_schema_length=None) if len(text) else pl.DataFrame()
+        except pl.exceptions.PolarsError:
+            lines.refuse(pl.Series([_object(line) is None for line in text]), _ADVICE)
+            raise
+        needed = filter(None, [*self.roles.ids, self.roles.weight])
+        blank = pl.repeat(None, len(text), dtype=pl.Null, eager=True)
+        absent = [blank.alias(name) for name in needed if name not in frame.columns]
+        rows = Rows(pl.DataFrame([*frame, *absent]), lines.locate)
+        return table_columns(rows, self.roles, self.options)
+
+
+def _object(line: str) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        value = json.loads(line, parse_constant=int)  # which rejects NaN, as JSON does
+        return value if isinstance(value, dict) else None
+    return None
+
+
+def _refuse_deep_nesting(lines: Rows) -> None:
+    """The parser recurses, so that deep nesting would overflow its stack."""
+    lines = lines.keep(lines["text"].str.len_bytes() > MAX_NESTED_VALUES)
+    outside_quotes = lines["text"].str.replace_all(r'"(?:[^"\\]|\\.)*"', "")
+    problem = f"there are more lists and objects in the line than the limit of {MAX_NESTED_VALUES}"
+    lines.refuse(outside_quotes.str.count_matches(r"[\[{]") > MAX_NESTED_VALUES, problem)
+
+
+def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    for frame in frames:
+        frame.write_ndjson(stream)
