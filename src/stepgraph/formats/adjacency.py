@@ -5,7 +5,6 @@ from typing import IO
 
 import polars as pl
 
-from stepgraph.formats.cells import plain_integers
 from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.joining import join
 from stepgraph.formats.lines import LineReader
@@ -13,6 +12,7 @@ from stepgraph.formats.options import ReadOptions
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.tabular import edge_columns, node_columns
 from stepgraph.formats.text import Block
+from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
 
@@ -20,22 +20,20 @@ class AdjacencyReader(LineReader):
     description = "adjacency lists, edges from the first id of a line to the others"
 
     def parse(self, block: Block) -> Columns:
-        words = pl.col("words")
-        lines = block.words().select(id=words.list.first(), target=words.list.slice(1))
-        links = fan_out(lines, "target")
-        if b":" in block.data:
-            entries = links["target"]
-            parts = entries.str.splitn(":", 2).struct.rename_fields(["target", "weight"])
-            links = links.holding(links.frame.with_columns(parts.struct.unnest()))
-            problem = "expected a neighbour and a weight, like 7:1.5, but found {}"
-            links.refuse(links["weight"].is_null() | (links["target"] == ""), problem, entries)
-        return with_vertices(links, lines.select("id"), self.options)
+        entry = ("target", "weight") if _pairs(block) else ("target",)
+        words = Words.of(block, b":")
+        return with_vertices(words.tails(1, *entry), words.heads("id"), self.options)
 
 
-def fan_out(lines: Rows, lists: str) -> Rows:
-    """A row for each item of a line's list, with the line's id as its `source`."""
-    source = plain_integers(lines["id"]).alias("source")
-    return lines.holding(pl.DataFrame([source, lines[lists]])).explode(lists)
+def _pairs(block: Block) -> bool:
+    """Whether neighbours have weights, as all must if any has."""
+    if b":" not in block.without_comments(b"#").data:
+        return False
+    lines = block.lines()
+    sound = lines["text"].str.contains(r"^[^ \t:]+([ \t]+[^ \t\r:]+:[^ \t\r:]+)*$")
+    problem = "expected an id and then pairs of neighbour and weight, like 7:1.5, but found {}"
+    lines.refuse(~sound, problem, lines["text"])
+    return True
 
 
 def with_vertices(links: Rows, vertices: Rows, options: ReadOptions) -> Columns:

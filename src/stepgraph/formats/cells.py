@@ -39,6 +39,20 @@ def _plain_length(integers: pl.Series) -> int:
     return int(digits + np.count_nonzero(values < 0))
 
 
+def has_padding(data: bytes) -> bool:
+    """Whether a field may be `007`, `+7` or `-0`, which a parser of integers would tidy."""
+    if b"+" in data or re.match(rb"0\d", data) or (b"-" in data and re.search(rb"-0(?!\.)", data)):
+        return True
+    text, step = np.frombuffer(data, np.uint8), 1 << 17  # A step's masks stay in the cache.
+    for start in range(0, len(text), step):
+        window = text[start : start + step + 2]
+        digit = window - ord("0") < 10
+        inside = digit[:-2] | (window[:-2] == ord("."))
+        if ((window[1:-1] == ord("0")) & digit[2:] & ~inside).any():
+            return True
+    return False
+
+
 def narrowed(column: pl.Series) -> pl.Series:
     """Integers in half the memory, where they fit."""
     if column.dtype != pl.Int64:

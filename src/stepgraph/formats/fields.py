@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 from stepgraph.errors import InputError
-from stepgraph.formats.cells import PLAIN_INTEGER
+from stepgraph.formats.cells import PLAIN_INTEGER, has_padding
 from stepgraph.formats.dialect import SPACES, Dialect
 from stepgraph.formats.rows import Rows
-from stepgraph.formats.text import Block, single_spaced
+from stepgraph.formats.text import Block
 
 _Schema = dict[str, type[pl.DataType]]
 
@@ -29,7 +29,7 @@ class FieldParser:
         self.columns = dialect.header.names
 
     def rows(self, block: Block) -> Rows:
-        block = Block(block.source, block.offset, self._without_comments(block.data))
+        block = self._without_comments(block)
         frame = self._numbers(block.data)
         if frame is None:
             frame = self._text(block)
@@ -40,22 +40,16 @@ class FieldParser:
         decimal_comma = self.dialect.separator == ";"
         return Rows(frame, locate, textual=True, decimal_comma=decimal_comma).filled()
 
-    def _without_comments(self, data: bytes) -> bytes:
-        """Comments become blank lines, so that the others keep their numbers."""
-        marks = self.dialect.comments.encode()
-        if not any(mark in data for mark in marks):
-            return data
-        exception = b""
-        if self.dialect.hash_starts_id:
-            separator = re.escape(self.dialect.separator.encode())
-            fields = (separator, separator, len(self.columns) - 1)
-            exception = rb"(?![^\s#](?:[^\n%s]*+%s){%d})" % fields
-        return re.sub(rb"\n[%s]%s[^\n]*" % (marks, exception), b"\n", b"\n" + data)[1:]
+    def _without_comments(self, block: Block) -> Block:
+        separator, gaps = re.escape(self.dialect.separator.encode()), len(self.columns) - 1
+        full_row = rb"[^\s#](?:[^\n%s]*+%s){%d}" % (separator, separator, gaps)
+        unless = full_row if self.dialect.hash_starts_id else b""
+        return block.without_comments(self.dialect.comments.encode(), unless)
 
     def _numbers(self, data: bytes) -> pl.DataFrame | None:
         """The block with ids and weights parsed as the numbers that the head suggests."""
         kinds = {name: _integer_type(self.dialect.sample[name]) for name in self.columns}
-        if self.roles.listed or not all(map(kinds.get, self.roles.ids)) or _has_padding(data):
+        if self.roles.listed or not all(map(kinds.get, self.roles.ids)) or has_padding(data):
             return None
         schema: _Schema = {name: kinds[name] or pl.String for name in self.columns}
         for name in self.columns:
@@ -67,7 +61,7 @@ class FieldParser:
 
     def _text(self, block: Block) -> pl.DataFrame:
         schema: _Schema = dict.fromkeys(self.columns, pl.String)
-        data = single_spaced(block.data) if self.dialect.separator == SPACES else block.data
+        data = _single_spaced(block.data) if self.dialect.separator == SPACES else block.data
         frame = self._polars(data, schema)
         if frame is None:
             frame = pl.DataFrame([row for _, row in self._records(block)], schema, orient="row")
@@ -120,7 +114,7 @@ class FieldParser:
     def _records(self, block: Block) -> Iterator[tuple[int, list[str]]]:
         """Each row, padded to the table's width, and the line on which it starts."""
         separator, width, needed = self.dialect.separator, len(self.columns), self._needed
-        data = single_spaced(block.data) if separator == SPACES else block.data
+        data = _single_spaced(block.data) if separator == SPACES else block.data
         lines = io.StringIO(data.decode(), newline="\n")
         records = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         line = 0
@@ -149,18 +143,13 @@ def _integer_type(cells: list[str]) -> type[pl.DataType] | None:
     return pl.Int32 if max(map(len, cells), default=0) < 10 else pl.Int64
 
 
-def _has_padding(data: bytes) -> bool:
-    """Whether a field may be `007`, `+7` or `-0`, which a parser of integers would tidy."""
-    if b"+" in data or re.match(rb"0\d", data) or (b"-" in data and re.search(rb"-0(?!\.)", data)):
-        return True
-    text, step = np.frombuffer(data, np.uint8), 1 << 17  # A step's masks stay in the cache.
-    for start in range(0, len(text), step):
-        window = text[start : start + step + 2]
-        digit = window - ord("0") < 10
-        inside = digit[:-2] | (window[:-2] == ord("."))
-        if ((window[1:-1] == ord("0")) & digit[2:] & ~inside).any():
-            return True
-    return False
+def _single_spaced(data: bytes) -> bytes:
+    """Each run of spaces and tabs as one space, and none at either end of a line."""
+    text = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
+    for neighbour in (-1, 1):
+        spare = (text == ord(" ")) & (np.roll(text, neighbour) <= ord(" "))
+        text = text[~spare] if spare.any() else text
+    return text[1:-1].tobytes()
 
 
 def _stripped(frame: pl.DataFrame) -> pl.DataFrame:

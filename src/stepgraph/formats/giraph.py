@@ -7,14 +7,14 @@ from typing import IO
 import polars as pl
 
 from stepgraph.errors import OutputError
-from stepgraph.formats.adjacency import fan_out, with_vertices
+from stepgraph.formats.adjacency import with_vertices
 from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.flat import as_json, flattened
 from stepgraph.formats.lines import LineReader
 from stepgraph.formats.options import ReadOptions
-from stepgraph.formats.rows import Rows
 from stepgraph.formats.tabular import node_columns
 from stepgraph.formats.text import Block
+from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
 _ATOM = r'(?:"(?:[^"\\]|\\.)*"|[^\s\[\],"]+)'
@@ -26,44 +26,32 @@ class JsonReader(LineReader):
     description = "Giraph JSON, edges from each vertex to its list"
 
     def parse(self, block: Block) -> Columns:
-        lines, text = block.lines(), pl.col("text")
+        lines = block.lines()
         problem = "expected [id,value,[[target,weight],...]] but found {}"
         lines.refuse(~lines["text"].str.contains(_VERTEX), problem, lines["text"])
-        if b'"' in block.data:
-            atom = pl.element().replace("null", None)
-            quoted = pl.when(atom.str.starts_with('"')).then(atom)
-            unquoted = pl.coalesce(quoted.str.json_decode(pl.String), atom)
-            words = lines.select(words=text.str.extract_all(_ATOM).list.eval(unquoted))
-        else:
-            bare = replace(block, data=block.data.translate(None, b"[] \t")).lines()
-            words = bare.select(words=text.str.strip_suffix(",").str.split(","))
-        return _valued(words, self.options)
+        if b'"' not in block.data:
+            bare = replace(block, data=block.data.translate(None, b"[] \t"))
+            return _valued(Words.of(bare, b","), self.options)
+        atom = pl.element()
+        unquoted = pl.when(atom.str.starts_with('"')).then(atom).str.json_decode(pl.String)
+        lists = lines["text"].str.extract_all(_ATOM).list.eval(pl.coalesce(unquoted, atom))
+        return _valued(Words.of_lists(lists, lines.locate), self.options)
 
 
 class ValuedAdjacencyReader(LineReader):
     description = "Giraph adjacency lists, edges from the first id of a line to the others"
 
     def parse(self, block: Block) -> Columns:
-        lines = block.words()
-        lengths = lines["words"].list.len()
-        problem = "expected an id, a value, and pairs of neighbour and weight, but found {} fields"
-        lines.refuse(lengths % 2 == 1, problem, lengths)
-        return _valued(lines, self.options)
+        return _valued(Words.of(block), self.options)
 
 
-def _valued(lines: Rows, options: ReadOptions) -> Columns:
-    """Lines whose `words` are an id, a value, and then neighbours and weights in turn."""
-    words = pl.col("words")
-    value = words.list.get(1).replace("null", None)
-    lines = lines.select(id=words.list.first(), value=value, pairs=words.list.slice(2))
-    halves = fan_out(lines, "pairs")
-    frame = halves.frame.gather_every(2).rename({"pairs": "target"})
-    links = replace(
-        halves,
-        frame=frame.with_columns(weight=halves["pairs"].gather_every(2, offset=1)),
-        locate=lambda row: halves.locate(2 * row),
-    )
-    return with_vertices(links, lines.select("id", "value"), options)
+def _valued(words: Words, options: ReadOptions) -> Columns:
+    problem = "expected an id, a value, and pairs of neighbour and weight, but found {} fields"
+    words.refuse(words.counts % 2 == 1, problem)
+    vertices = words.heads("id", "value")
+    if vertices["value"].dtype == pl.String:
+        vertices = vertices.select("id", pl.col("value").replace("null", None))
+    return with_vertices(words.tails(2, "target", "weight"), vertices, options)
 
 
 class IdValueReader(LineReader):

@@ -7,8 +7,8 @@ from typing import IO
 
 import polars as pl
 
-from stepgraph.formats.adjacency import fan_out, with_vertices
-from stepgraph.formats.cells import numbers
+from stepgraph.formats.adjacency import with_vertices
+from stepgraph.formats.cells import numbers, plain_integers
 from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.lines import LineReader
 from stepgraph.formats.rows import Rows
@@ -30,7 +30,8 @@ class HadoopReader(LineReader):
     def parse(self, block: Block) -> Columns:
         lines = self._fields(block)
         edges = pl.col("edges").replace("NULL", "").str.strip_suffix(",").str.split(",")
-        links = fan_out(lines.select("id", target=edges), "target")
+        links = lines.select(source=pl.lit(plain_integers(lines["id"])), target=edges)
+        links = links.explode("target")
         if b" " in block.data:
             links = links.select("source", pl.col("target").str.strip_chars())
         links = links.keep(links["target"] != "")

@@ -40,7 +40,7 @@ class JsonLinesReader(LineReader):
         _refuse_deep_nesting(lines)
         try:
             data = text.str.join("\n").item().encode() if b"#" in block.data else block.data
-            frame = pl.read_ndjson(data, infer_schema_length=None) if len(text) else pl.DataFrame()
+            frame = _parsed(data) if len(text) else pl.DataFrame()
         except pl.exceptions.PolarsError:
             lines.refuse(pl.Series([_object(line) is None for line in text]), _ADVICE)
             raise
@@ -49,6 +49,16 @@ class JsonLinesReader(LineReader):
         absent = [blank.alias(name) for name in needed if name not in frame.columns]
         rows = Rows(pl.DataFrame([*frame, *absent]), lines.locate)
         return table_columns(rows, self.roles, self.options)
+
+
+def _parsed(data: bytes) -> pl.DataFrame:
+    """Types guessed from the first rows are far quicker, and right if no value was passed over."""
+    with suppress(pl.exceptions.PolarsError):
+        frame = pl.read_ndjson(data)
+        missed = data.count(b":") - sum(column.count() for column in frame)
+        if not missed or missed == data.count(b":null") + data.count(b": null"):
+            return frame
+    return pl.read_ndjson(data, infer_schema_length=None)
 
 
 def _object(line: str) -> dict[str, Any] | None:

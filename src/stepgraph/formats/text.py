@@ -3,19 +3,19 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import IO, Any
 
-import numpy as np
 import polars as pl
 
 from stepgraph.errors import InputError
 from stepgraph.formats.reader import Source
 from stepgraph.formats.rows import Rows
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 64 << 10
 MAX_LINE_BYTES = 128 << 20
 
@@ -112,21 +112,12 @@ class Block:
         rows = Rows(text.to_frame("text"), self.where, textual=True)
         return rows.keep((text != "") & ~text.str.starts_with("#"))
 
-    def words(self) -> Rows:
-        """The column `words`: each of those lines split at spaces and tabs."""
-        text = pl.col("text")
-        irregular = b"\t" in self.data or b"  " in self.data
-        block = replace(self, data=single_spaced(self.data)) if irregular else self
-        return block.lines().select(words=text.str.split(" "))
-
-
-def single_spaced(data: bytes) -> bytes:
-    """Each run of spaces and tabs as one space, and none at either end of a line."""
-    text = np.frombuffer(b"\n" + data.replace(b"\t", b" ") + b"\n", np.uint8)
-    for neighbour in (-1, 1):
-        spare = (text == ord(" ")) & (np.roll(text, neighbour) <= ord(" "))
-        text = text[~spare] if spare.any() else text
-    return text[1:-1].tobytes()
+    def without_comments(self, marks: bytes, unless: bytes = b"") -> "Block":
+        """Lines that start with any of `marks` become blank, unless a pattern follows it."""
+        if not any(mark in self.data for mark in marks):
+            return self
+        comment = rb"\n[%s]%s[^\n]*" % (marks, b"(?!%s)" % unless if unless else b"")
+        return replace(self, data=re.sub(comment, b"\n", b"\n" + self.data)[1:])
 
 
 def _lines_in(stream: IO[bytes], length: int) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -14,6 +15,7 @@ from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.tabular import edge_columns, node_columns
 from stepgraph.formats.text import as_utf8, blocks
+from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
 
@@ -23,18 +25,15 @@ class TriangleReader(Reader):
     def read(self, stream: IO[bytes], share: Share) -> Iterator[Columns]:
         height = 0
         for block in blocks(as_utf8(stream), self.source, 0, None):
-            lines = block.lines()
-            rows = lines.select(weight=_numbers(block.data))
-            rows = rows.keep(rows["weight"].list.len() > 0)
-            top, height = height, height + rows.frame.height
-            lengths = rows["weight"].list.len()
-            rows.refuse(
-                lengths != pl.Series(np.arange(top, height) + 1),
+            words = Words.of(block, _gaps(block.data))
+            top, height = height, height + len(words.counts)
+            words.refuse(
+                words.counts != np.arange(top, height) + 1,
                 "each row of a triangle has one number more than the last, but this has {}. "
                 "If the file is not a triangle, give --format",
-                lengths,
             )
-            yield self._rows(rows.explode("weight"), top, height)
+            weights = replace(words.tails(0, "weight"), decimal_comma=b";" in block.data)
+            yield self._rows(weights, top, height)
         if not height:
             raise InputError(f"{self.source.name} is empty: it has no numbers")
 
@@ -57,12 +56,10 @@ def _edges_into(top: int, bottom: int) -> pl.DataFrame:
     return pl.DataFrame({"source": source, "target": target})
 
 
-def _numbers(data: bytes) -> pl.Expr:
-    text = pl.col("text")
-    if any(mark in data for mark in (b"\t", b"  ", b",", b";")):
-        spaced = b" " in data and b", " not in data
-        return text.str.extract_all(r"[^\s;]+" if b";" in data or spaced else r"[^\s,]+")
-    return text.str.split(" ")
+def _gaps(data: bytes) -> bytes:
+    """A comma separates numbers, unless something else does."""
+    others = b";" in data or b"\t" in data or (b" " in data and b", " not in data)
+    return b";" if others else b","
 
 
 def write_graph(graph: Export, stream: IO[bytes]) -> None:

@@ -1,0 +1,122 @@
+"""Time the reading of each large format, beside Polars' own parsers.
+
+    python benchmarks/reading.py [--edges 16000000] [--only csv,parquet] [--folder DIR]
+
+Every figure is the best of several runs in a fresh process. The files are the same random graph.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from stepgraph.formats.options import ReadOptions
+from stepgraph.graph.columns import Columns
+from stepgraph.stores.reading import read
+from stepgraph.stores.writing import write_graph
+
+# name: file, format
+CASES = {
+    "csv": ("edges.csv", "csv"),
+    "csv, text ids": ("text.csv", "csv"),
+    "parquet": ("edges.parquet", "parquet"),
+    "parquet, text ids": ("text.parquet", "parquet"),
+    "jsonl": ("edges.jsonl", "jsonl"),
+    "graphalytics": ("edges.e", "graphalytics"),
+    "mtx": ("edges.mtx", "mtx"),
+    "dimacs": ("edges.gr", "dimacs"),
+    "adjacency": ("adjacency.txt", "adjacency"),
+    "giraph-adjacency": ("giraph.txt", "giraph-adjacency"),
+    "giraph-json": ("giraph.json", "giraph-json"),
+    "hadoop": ("hadoop.txt", "hadoop"),
+    "triangle": ("triangle.txt", "triangle"),
+}
+BARE = {"csv": pl.read_csv, "parquet": pl.read_parquet}
+
+
+def make(name, path, edge_count):
+    random, format = np.random.default_rng(0), CASES[name][1]
+    if format == "triangle":
+        rows = (random.integers(10, 100, n + 1) for n in range(int(edge_count**0.5)))
+        path.write_text("".join(" ".join(map(str, row.tolist())) + "\n" for row in rows))
+        return
+    ids = pl.Series("id", np.arange(1, edge_count // 8 + 1))
+    ends = {end: random.integers(1, len(ids) + 1, edge_count) for end in ("source", "target")}
+    edges = pl.DataFrame({**ends, "weight": random.integers(1, 100, edge_count)})
+    if name.endswith("text ids"):
+        edges = edges.with_columns(pl.format("v{}", end).alias(end) for end in ends)
+    graph = Columns(edges)
+    if format in ("mtx", "dimacs"):
+        graph = replace(graph, declared=ids)
+    if format == "hadoop":
+        nodes = pl.DataFrame({"id": ids, "weight": random.integers(1, 100, len(ids))})
+        graph = Columns(edges.drop("weight"), nodes)
+    write_graph(graph, path, format=format)
+
+
+def measure(path, format, bare):
+    """Wall seconds, CPU seconds, and peak megabytes after one read."""
+    runs = []
+    for _ in range(3):
+        wall, cpu = time.perf_counter(), time.process_time()
+        BARE[format](path) if bare else read(path, None, ReadOptions(format=format))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        runs.append((time.perf_counter() - wall, time.process_time() - cpu, peak))
+    return [min(column) for column in zip(*runs, strict=True)]
+
+
+def apart(function, *arguments):
+    """Call a function of this file in a process of its own."""
+    call = json.dumps([function.__name__, *arguments], default=str)
+    command = [sys.executable, __file__, "--call", call]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def compare(names, edge_count, folder):
+    print(f"{'':18} {'MB':>6} {'wall s':>7} {'CPU s':>6} {'peak MB':>8}  CPU against")
+    csv_rate = None
+    for name in names:
+        file, format = CASES[name]
+        path = folder / f"{edge_count}-{file}"
+        if not path.exists():
+            apart(make, name, path, edge_count)
+        size = path.stat().st_size
+        wall, cpu, peak = apart(measure, path, format, False)
+        csv_rate = csv_rate or cpu / size
+        if format in BARE:
+            against = f"{cpu / apart(measure, path, format, True)[1]:.2f}x Polars alone"
+        else:
+            against = f"{cpu / size / csv_rate:.2f}x csv, a byte"
+        print(f"{name:18} {size / 1e6:6.0f} {wall:7.2f} {cpu:6.2f} {peak:8.0f}  {against}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--edges", type=int, default=16_000_000)
+    parser.add_argument("--only", help="formats to time beside csv, separated by commas")
+    parser.add_argument("--folder", type=Path, help="where to keep the files between runs")
+    parser.add_argument("--call", type=json.loads, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.call:
+        match given.call:
+            case ["make", name, path, edge_count]:
+                print(json.dumps(make(name, Path(path), edge_count)))
+            case ["measure", *arguments]:
+                print(json.dumps(measure(*arguments)))
+        return
+    wanted = given.only.split(",") if given.only else [format for _, format in CASES.values()]
+    names = [name for name, (_, format) in CASES.items() if name == "csv" or format in wanted]
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(names, given.edges, given.folder or Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Lines of any length, split into words. They are kept in one flat column, not a list a line."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+from stepgraph.errors import InputError
+from stepgraph.formats.cells import has_padding, plain_integers
+from stepgraph.formats.rows import Rows
+from stepgraph.formats.text import Block
+
+_Indexes = npt.NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Words:
+    cells: pl.Series
+    """Every word in order: integers if all are plain ones, else text."""
+    counts: _Indexes
+    """How many of them each line has. Blank lines and comments are left out."""
+    locate: Callable[[int], str]
+
+    @classmethod
+    def of(cls, block: Block, gaps: bytes = b"") -> "Words":
+        """Split at spaces and tabs, and at any of `gaps`."""
+        data = block.without_comments(b"#").data.removesuffix(b"\n") + b"\n"
+        gaps += b" \t\r"
+        one_a_line = data.translate(bytes.maketrans(gaps, b"\n" * len(gaps)))
+        cells = _column(one_a_line)
+        ends = np.flatnonzero(np.frombuffer(one_a_line, np.uint8) == ord("\n"))
+        ends_line = np.frombuffer(data, np.uint8)[ends] == ord("\n")
+        so_far = np.flatnonzero(ends_line) + 1
+        if cells.has_nulls():
+            so_far -= np.searchsorted(cells.is_null().arg_true().to_numpy(), so_far)
+        counts = np.diff(so_far, prepend=0)
+        lines = np.flatnonzero(counts)
+        return cls(cells.drop_nulls(), counts[lines], lambda row: block.where(int(lines[row])))
+
+    @classmethod
+    def of_lists(cls, lists: pl.Series, locate: Callable[[int], str]) -> "Words":
+        return cls(lists.explode(), lists.list.len().to_numpy().astype(np.intp), locate)
+
+    @property
+    def starts(self) -> _Indexes:
+        return np.cumsum(self.counts) - self.counts
+
+    def heads(self, *names: str) -> Rows:
+        """A row a line, of its first words."""
+        starts = self.starts
+        columns = {name: self.cells.gather(starts + n) for n, name in enumerate(names)}
+        return Rows(pl.DataFrame(columns), self.locate, textual=True)
+
+    def tails(self, skip: int, *names: str) -> Rows:
+        """The words after the first `skip` of each line, dealt in turn to the columns `names`.
+
+        If any are skipped, the line's first word is each row's `source`.
+        """
+        starts, wanted = self.starts, np.ones(len(self.cells), bool)
+        for position in range(skip):
+            wanted[starts + position] = False
+        rest = self.cells.filter(pl.Series(wanted))
+        columns = {name: rest.gather_every(len(names), n) for n, name in enumerate(names)}
+        rows = (self.counts - skip) // len(names)
+        lines = np.repeat(np.arange(len(rows), dtype=np.uint32), rows)
+        if skip:
+            columns["source"] = plain_integers(self.cells.gather(starts)).gather(lines)
+        return Rows(pl.DataFrame(columns), lambda row: self.locate(int(lines[row])), textual=True)
+
+    def refuse(self, faulty: npt.NDArray[np.bool_], problem: str) -> None:
+        """Raise at the first faulty line. A `{}` in `problem` is its number of words."""
+        if faulty.any():
+            line = int(faulty.argmax())
+            raise InputError(f"{self.locate(line)}: {problem.format(self.counts[line])}")
+
+
+def _column(one_a_line: bytes) -> pl.Series:
+    def parsed(kind: type[pl.DataType]) -> pl.Series:
+        text = b"word\n" + one_a_line
+        return pl.read_csv(text, separator="\0", quote_char=None, schema={"word": kind}).to_series()
+
+    if b"." not in one_a_line and not has_padding(one_a_line):
+        with suppress(pl.exceptions.ComputeError):
+            return parsed(pl.Int64)
+    return parsed(pl.String)
