@@ -3,15 +3,17 @@
 from dataclasses import replace
 from typing import IO
 
+import numpy as np
 import polars as pl
 
+from stepgraph.formats.cells import COMMA_LIST
 from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.joining import join
 from stepgraph.formats.lines import LineReader
 from stepgraph.formats.options import ReadOptions
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.tabular import edge_columns, node_columns
-from stepgraph.formats.text import Block
+from stepgraph.formats.text import Block, Head
 from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
@@ -19,21 +21,20 @@ from stepgraph.graph.columns import Columns
 class AdjacencyReader(LineReader):
     description = "adjacency lists, edges from the first id of a line to the others"
 
+    def learn(self, head: Head) -> None:
+        self.gaps = b":," if all(map(COMMA_LIST.fullmatch, head.content)) else b":"
+
     def parse(self, block: Block) -> Columns:
-        entry = ("target", "weight") if _pairs(block) else ("target",)
-        words = Words.of(block, b":")
-        return with_vertices(words.tails(1, *entry), words.heads("id"), self.options)
-
-
-def _pairs(block: Block) -> bool:
-    """Whether neighbours have weights, as all must if any has."""
-    if b":" not in block.without_comments(b"#").data:
-        return False
-    lines = block.lines()
-    sound = lines["text"].str.contains(r"^[^ \t:]+([ \t]+[^ \t\r:]+:[^ \t\r:]+)*$")
-    problem = "expected an id and then pairs of neighbour and weight, like 7:1.5, but found {}"
-    lines.refuse(~sound, problem, lines["text"])
-    return True
+        words = Words.of(block, self.gaps)
+        colons = np.asarray(words.gaps == ord(":"))
+        if not colons.any():
+            return with_vertices(words.tails(1, "target"), words.heads("id"), self.options)
+        # Every other word of a line is a neighbour, and those alone are followed by a colon.
+        odd = (np.arange(len(colons)) - np.repeat(words.starts, words.counts)) & 1
+        misplaced = np.logical_or.reduceat(colons != odd, words.starts)
+        problem = "expected an id and then pairs of neighbour and weight, like 7:1.5"
+        words.refuse(misplaced | (words.counts % 2 == 0), problem)
+        return with_vertices(words.tails(1, "target", "weight"), words.heads("id"), self.options)
 
 
 def with_vertices(links: Rows, vertices: Rows, options: ReadOptions) -> Columns:
@@ -45,8 +46,6 @@ def with_vertices(links: Rows, vertices: Rows, options: ReadOptions) -> Columns:
 
 
 def write_graph(graph: Export, stream: IO[bytes]) -> None:
-    graph.require_words("adjacency")
-    graph.require_ids("adjacency", ":")
     entry = pl.format("{}:{}", "target", "weight") if graph.weighted else pl.col("target")
     table = graph.with_lists(entry.cast(pl.String))
     line = pl.format("{} {}", "id", pl.col("edges").list.join(" "))

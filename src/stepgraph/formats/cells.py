@@ -6,10 +6,15 @@ import numpy as np
 import polars as pl
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+SHEET_ERROR = r"N/A|[A-Z/0]+[!?]"
+"""What follows the `#` of a failed formula, which is a cell and not a comment."""
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+COMMA_LIST = re.compile(r"\d+(\t[\d,]*)?")
+"""A line such as `1<TAB>2,3,4`, as Hadoop jobs write them."""
 
 _DECIMAL_COMMA = r"^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
 _DECIMAL_POINT = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?([eE][-+]?\d+)?$"
+_THOUSANDS_POINT = r"^[-+]?(\d+|[1-9]\d{0,2}\.\d{3})$"
 _SPACED_THOUSANDS = r"^[-+]?\d{1,3}([\s'\u2019]\d{3})+([.,]\d+)?$"
 
 
@@ -65,9 +70,11 @@ def numbers(text: pl.Series, decimal_comma: bool = False) -> pl.Series:
     """Integers if all are written as such, else floats. What is not a number becomes null.
 
     Thousands marks and decimal commas are read where the column allows only one reading.
-    Where it allows both (`1,234`), `decimal_comma` may settle it.
+    Where it allows both, `decimal_comma` settles `1,234`, but casts doubt on `1.234`.
     """
     parsed = _parsed(text)
+    if decimal_comma and parsed.dtype.is_float() and text.str.contains(_THOUSANDS_POINT).all():
+        return text.cast(pl.Int64, strict=False)
     if parsed.null_count() == text.null_count():
         return parsed
     text = text.str.replace("\u2212", "-", literal=True)

@@ -7,7 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from stepgraph.formats.cells import NUMBER, PLAIN_INTEGER
-from stepgraph.formats.header import Header, find_header, is_comment, written_header
+from stepgraph.formats.header import (
+    Header,
+    Sample,
+    find_header,
+    is_comment,
+    known_header,
+    require_data,
+)
 from stepgraph.formats.options import ReadOptions
 from stepgraph.formats.roles import Roles
 from stepgraph.formats.text import MAX_LINE_BYTES, Head
@@ -46,13 +53,6 @@ class Dialect:
         return cls(SPACES, header, len(names), _sample(names, rows), comments)
 
 
-def split(line: str, separator: str) -> list[str]:
-    if separator == SPACES:
-        line = line.replace("\t", " ").strip()
-    fields = csv.reader([line.replace("\r", " ")], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(fields, [])]
-
-
 def find_dialect(
     head: Head, options: ReadOptions, nodes: bool, file: str, like: Dialect | None = None
 ) -> Dialect:
@@ -60,34 +60,68 @@ def find_dialect(
     comments = next((n for n, line in enumerate(head.lines) if line[:1] not in "#%"), 0)
     lines = head.lines[: comments + _SAMPLE_LINES]
     separators = _separators(lines)
-    if hint := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # Excel's
-        separators, lines = [hint[1]] if hint[1] in _SEPARATORS else separators, ["", *lines[1:]]
-    top = lines[: comments + 50]
+    if hint := re.fullmatch(r'"?sep=([\t;,|])"?', lines[0]):  # Excel's
+        separators, lines = [hint[1]], ["", *lines[1:]]
     for separator in separators:
-        if written_header([split(line, separator) for line in top], options, nodes):
+        rows, starts = _split(lines, separator)
+        if header := known_header(rows, options, nodes):
             break
     else:
-        if like is not None:
-            return replace(like, header=replace(like.header, start=comments, written=False))
-        separator = separators[0]
-    rows = [split(line, separator) for line in lines]
-    body = [row for row in rows[-_SAMPLE_LINES // 2 :] if any(row) and not is_comment(row)]
-    hash_starts_id = not (body and all(NUMBER.fullmatch(row[0]) for row in body[1:] or body))
-    if hash_starts_id and not written_header(rows, options, nodes):
-        width = len(body[0]) if body else 2
-        tagged = (len(row) == width and re.match(r"[#%][^\s#%]", row[0]) for row in rows)
-        rows = [[f"_{row[0]}", *row[1:]] if tag else row for row, tag in zip(rows, tagged)]  # noqa: B905
-    header = find_header(rows, options, nodes, file)
-    data = [row for row in rows[header.start :] if any(row) and not is_comment(row)]
+        separator = like.separator if like else separators[0]
+        rows, starts = _split(lines, separator)
+    rows, hash_starts_id = _without_comments(rows, header)
+    if header is None and like is not None:
+        start = next((index for index, row in enumerate(rows) if any(row)), len(rows))
+        if like.header.written and start < len(rows):
+            require_data(rows, start, nodes, file)
+        header = replace(like.header, start=start, written=False)
+    header = header or find_header(rows, options, nodes, file)
+    data = [row for row in rows[header.start :] if any(row)]
     sample = _sample(header.names, data)
-    width = max(len(header.names), len(data[0]) if data else 0)
-    multiline = any(line.count('"') % 2 for line in lines[header.start :] if line[:1] != "#")
-    floated = _floated(sample, header.roles, head.complete and lines == head.lines)
-    marks = "" if multiline else "#"
-    return Dialect(separator, header, width, sample, marks, hash_starts_id, multiline, floated)
+    multiline = len(lines) - starts[header.start] > len(rows) - header.start
+    return Dialect(
+        separator,
+        replace(header, start=starts[header.start]),
+        width=max(len(header.names), len(data[0]) if data else 0),
+        sample=sample,
+        comments="" if multiline else "#" if hash_starts_id else "#%",
+        hash_starts_id=hash_starts_id,
+        multiline=multiline,
+        floated=_floated(sample, header.roles, head.complete and len(lines) == len(head.lines)),
+    )
 
 
-def _sample(names: tuple[str, ...], rows: list[list[str]]) -> dict[str, list[str]]:
+def _split(lines: list[str], separator: str) -> tuple[Sample, list[int]]:
+    """The rows, and the line on which each starts, with one more for the end."""
+
+    def prepared(line: str) -> str:
+        line = line.replace('"', "") if line.startswith(("# ", "% ")) else line
+        line = line.replace("\t", " ").strip() if separator == SPACES else line
+        return line.replace("\r", " ") + "\n"
+
+    records = csv.reader(map(prepared, lines), delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    for record in records:
+        rows.append([cell.strip() for cell in record])
+        starts.append(records.line_num)
+    return rows, starts
+
+
+def _without_comments(rows: Sample, header: Header | None) -> tuple[Sample, bool]:
+    """The rows with comments left blank, and whether a full row like `#tag,b` is data."""
+    body = [
+        row for row in rows[header.start if header else 0 :] if any(row) and not is_comment(row)
+    ]
+    hash_starts_id = not body or not all(NUMBER.fullmatch(row[0]) for row in body[-20:] if row[0])
+    width = len(header.names) if header else len(body[0]) if body else 2
+
+    def is_data(row: list[str]) -> bool:
+        return hash_starts_id and len(row) >= width and bool(re.match(r"[#%][^\s#]", row[0]))
+
+    return [[] if is_comment(row) and not is_data(row) else row for row in rows], hash_starts_id
+
+
+def _sample(names: tuple[str, ...], rows: Sample) -> dict[str, list[str]]:
     return {
         name: [row[position] if position < len(row) else "" for row in rows]
         for position, name in enumerate(names)

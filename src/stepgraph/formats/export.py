@@ -8,6 +8,7 @@ import polars as pl
 from stepgraph.errors import OutputError
 from stepgraph.formats import registry
 from stepgraph.formats.cells import shown
+from stepgraph.formats.joining import with_weights_filled
 from stepgraph.formats.registry import Format
 from stepgraph.graph.columns import Columns
 
@@ -39,19 +40,22 @@ class Export:
         edges = self.columns.edges
         return _distinct([edges["source"].unique(), edges["target"].unique()])
 
+    @property
+    def _listed(self) -> list[pl.Series]:
+        nodes, declared = self.columns.nodes, self.columns.declared
+        return ([] if nodes is None else [nodes["id"]]) + ([] if declared is None else [declared])
+
     @cached_property
     def vertices(self) -> pl.DataFrame:
         """Every vertex once, in id order, with its node columns. One with no row weighs 0."""
-        nodes, declared = self.columns.nodes, self.columns.declared
-        listed = [None if nodes is None else nodes["id"], declared]
-        ids = _distinct([self._linked, *(ids for ids in listed if ids is not None)]).sort()
+        nodes, ids = self.columns.nodes, _distinct([self._linked, *self._listed]).sort()
         if nodes is None:
             return ids.to_frame()
         nodes = _without_aliases(nodes).cast({"id": ids.dtype}).unique(maintain_order=True)
         if len(twice := nodes["id"].filter(nodes["id"].is_duplicated())):
             raise OutputError(f"the node rows of {shown(twice[0])} disagree: keep one of them")
         table = ids.to_frame().join(nodes, on="id", how="left", maintain_order="left")
-        return table.with_columns(pl.selectors.by_name("weight", require_all=False).fill_null(0))
+        return with_weights_filled(table)
 
     def with_lists(self, entry: pl.Expr) -> pl.DataFrame:
         """`vertices` with the list `edges`, which holds `entry` for each edge out, in order."""
@@ -69,33 +73,36 @@ class Export:
         """Refuse a format that would lose vertices or weights; list other columns it drops."""
         if format.graph_writer is None and registry.EDGE_COLUMNS not in format.holds:
             raise OutputError(f"{format.name} has no place for edges: choose another format")
+        self._require_ids(format)
         holds = set(format.holds)
         if separate_nodes:
             holds |= {registry.ISOLATED, registry.NODE_WEIGHTS, registry.NODE_COLUMNS}
         edges, nodes = self.columns.edges, self.columns.nodes
         node_names = [] if nodes is None else _without_aliases(nodes).columns[1:]
-        listed = nodes is not None or self.columns.declared is not None
         advice = "write the vertices to a node table as well, or choose graphml"
         if self.weighted and registry.EDGE_WEIGHTS not in holds:
             raise OutputError(f"{format.name} would lose the edge weights: choose another format")
         if "weight" in node_names and registry.NODE_WEIGHTS not in holds:
             raise OutputError(f"{format.name} would lose the vertex weights: {advice}")
-        if registry.ISOLATED not in holds and listed and len(self.vertices) > len(self._linked):
+        if (
+            registry.ISOLATED not in holds
+            and self._listed
+            and len(self.vertices) > len(self._linked)
+        ):
             raise OutputError(f"{format.name} would lose the vertices with no edges: {advice}")
         dropped = [] if registry.EDGE_COLUMNS in holds else _without_aliases(edges).columns[2:]
         if registry.NODE_COLUMNS not in holds:
             dropped += [name for name in node_names if name not in holds]
         return [name for name in dropped if name != "weight"]
 
-    def require_ids(self, format: str, forbidden: str) -> None:
-        """Refuse text ids in which a pattern that the format cannot quote is found."""
-        ids = self.vertices["id"]
-        if ids.dtype == pl.String and len(unfit := ids.filter(ids.str.contains(forbidden))):
-            raise OutputError(f"{format} cannot hold the id {shown(unfit[0])}: choose parquet")
-
-    def require_words(self, format: str) -> None:
-        """Refuse ids that would not survive between spaces."""
-        self.require_ids(format, r'[\s"\x00]|^[#%\uFEFF]')
+    def _require_ids(self, format: Format) -> None:
+        edges = self.columns.edges
+        if format.unfit_id is None or edges["source"].dtype != pl.String:
+            return
+        for ids in (edges["source"], edges["target"], *self._listed):
+            if len(unfit := ids.filter(ids.str.contains(format.unfit_id))):
+                problem = f"{format.name} cannot hold the id {shown(unfit[0])}"
+                raise OutputError(f"{problem}: choose parquet")
 
     def require_numbered(self, format: str) -> int:
         """The number of vertices, whose ids must be 1, 2, 3 and so on."""

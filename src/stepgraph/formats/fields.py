@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from stepgraph.errors import InputError
-from stepgraph.formats.cells import PLAIN_INTEGER, has_padding
+from stepgraph.formats.cells import PLAIN_INTEGER, SHEET_ERROR, has_padding
 from stepgraph.formats.dialect import SPACES, Dialect
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.text import Block
@@ -27,6 +27,7 @@ class FieldParser:
         self.dialect = dialect
         self.roles = dialect.header.roles
         self.columns = dialect.header.names
+        self.decimal_comma = dialect.separator == ";"
 
     def rows(self, block: Block) -> Rows:
         block = self._without_comments(block)
@@ -37,13 +38,12 @@ class FieldParser:
         def locate(row: int) -> str:
             return block.where(next(islice(self._records(block), row, None), (0,))[0])
 
-        decimal_comma = self.dialect.separator == ";"
-        return Rows(frame, locate, textual=True, decimal_comma=decimal_comma).filled()
+        return Rows(frame, locate, textual=True, decimal_comma=self.decimal_comma).filled()
 
     def _without_comments(self, block: Block) -> Block:
         separator, gaps = re.escape(self.dialect.separator.encode()), len(self.columns) - 1
         full_row = rb"[^\s#](?:[^\n%s]*+%s){%d}" % (separator, separator, gaps)
-        unless = full_row if self.dialect.hash_starts_id else b""
+        unless = full_row if self.dialect.hash_starts_id else SHEET_ERROR.encode()
         return block.without_comments(self.dialect.comments.encode(), unless)
 
     def _numbers(self, data: bytes) -> pl.DataFrame | None:
@@ -54,7 +54,7 @@ class FieldParser:
         schema: _Schema = {name: kinds[name] or pl.String for name in self.columns}
         for name in self.columns:
             if name == self.roles.weight:
-                schema[name] = kinds[name] or pl.Float64
+                schema[name] = kinds[name] or (pl.String if self.decimal_comma else pl.Float64)
             elif kinds[name] and name not in self.roles.ids:
                 schema[name] = pl.Int64
         return self._polars(data, schema)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from stepgraph.errors import InputError
-from stepgraph.formats.joining import join
+from stepgraph.formats.joining import join_inputs
 from stepgraph.formats.options import ReadOptions
 from stepgraph.formats.roles import find_roles, require_column
 from stepgraph.formats.rows import Rows
@@ -21,7 +21,7 @@ def from_frames(edges: Any, nodes: Any, options: ReadOptions) -> Columns:
         frames["nodes"] = _polars(nodes)
     names = [name for frame in frames.values() for name in frame.columns]
     require_column(names, options.weight_column, "--weight-column")
-    return join([_columns(frame, kind, options) for kind, frame in frames.items()])
+    return join_inputs([_columns(frame, kind, options) for kind, frame in frames.items()])
 
 
 def _columns(frame: pl.DataFrame, kind: str, options: ReadOptions) -> Columns:

@@ -82,7 +82,6 @@ def write_json(graph: Export, stream: IO[bytes]) -> None:
 
 
 def write_adjacency(graph: Export, stream: IO[bytes]) -> None:
-    graph.require_words("giraph-adjacency")
     table = graph.with_lists(pl.format("\t{}\t{}", "target", _weight(graph)))
     value = _value(graph).cast(pl.String).fill_null("null")
     if table.select(value.str.contains(r"\s|^$").any()).item():

@@ -34,7 +34,6 @@ class GraphalyticsReader(LineReader):
 
 
 def write_edges(graph: Export, stream: IO[bytes]) -> None:
-    graph.require_words("graphalytics")
     write_lines(graph.edges, graph.spaced_edge(), stream)
 
 

@@ -92,8 +92,6 @@ def _line(schema: pl.Schema) -> pl.Expr:
 
 def write_graph(graph: Export, stream: IO[bytes]) -> None:
     """A graph that is not part way through a search is written ready for one from its roots."""
-    graph.require_words("hadoop")
-    graph.require_ids("hadoop", r"[|,]|^NULL$")
     table = graph.with_lists(pl.col("target"))
     weighted = "weight" in table.columns
     root = ~pl.col("id").is_in(graph.edges["target"].cast(table["id"].dtype).implode())

@@ -1,14 +1,18 @@
 """Finding the header in the first rows of a text table or a sheet, or deciding it has none."""
 
+import re
 from dataclasses import dataclass, replace
 
 from stepgraph.errors import InputError
-from stepgraph.formats.cells import NUMBER, shown
+from stepgraph.formats.cells import NUMBER, SHEET_ERROR, shown
 from stepgraph.formats.options import ReadOptions
 from stepgraph.formats.roles import Roles, find_roles
 
 MAX_TITLE_ROWS = 20
 MAX_COLUMNS = 10_000
+
+Sample = list[list[str]]
+"""The first rows of a table."""
 
 
 @dataclass(frozen=True)
@@ -28,61 +32,100 @@ class Header:
         return f"{kind} with no header, edges from {' to '.join(ends[::-1] if reverse else ends)}"
 
 
-def trimmed(row: list[str]) -> list[str]:
-    """Without the blank cells at its end."""
-    width = max((position for position, cell in enumerate(row, 1) if cell), default=0)
-    return row[:width]
+def find_header(rows: Sample, options: ReadOptions, nodes: bool, file: str) -> Header:
+    """The header of a table with no known one: named by the options, or else absent."""
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError(f"{file} is empty: it has neither a header nor any rows")
+    widest = max(len(_trimmed(row)) for row in rows)
+    start = next((n for n in filled if widest == 1 or not _is_title(rows[n:])), filled[0])
+    first, where = _trimmed(rows[start]), f"{file}, line {start + 1}"
+    if len(first) > MAX_COLUMNS:
+        raise InputError(f"{where}: there are more columns than the limit of {MAX_COLUMNS:,}")
+    chosen = [options.id_column] if nodes else [options.from_column, options.to_column]
+    by_name = any(name and not name.isdigit() for name in chosen)
+    if by_name or (options.header and not (nodes and _is_data(rows[start:]))):
+        names = _names(first)
+        return Header(names, find_roles(names, options, nodes, where), start + 1, True)
+    if options.header is None:
+        require_data(rows, start, nodes, file)
+    # The first row's last cells may be blank, as a root's parent is.
+    width = max(min(len(rows[start]), widest), 1 if nodes else 2)
+    return _positional(width, first, start, options, nodes, where)
 
 
-def is_comment(row: list[str]) -> bool:
-    return bool(row) and row[0].startswith(("#", "%"))
+def require_data(rows: Sample, start: int, nodes: bool, file: str) -> None:
+    """Refuse a first row that may be a header, since it would become a phantom edge."""
+    if not _is_data(rows[start:]):
+        naming = "--id-column" if nodes else "--from-column and --to-column"
+        raise InputError(
+            f"{file}, line {start + 1}: is {', '.join(map(shown, rows[start][:12]))} a header? If "
+            f"it is, say which column is which with {naming}; if it is data, give --no-header"
+        )
 
 
-def written_header(rows: list[list[str]], options: ReadOptions, nodes: bool) -> Header | None:
+def known_header(rows: Sample, options: ReadOptions, nodes: bool) -> Header | None:
     """The first row whose names give the roles, if only titles and comments are above it."""
     if options.header is False and not nodes:
         return None
-    titles: list[list[str]] = []
-    for index, row in enumerate(rows):
-        if len(titles) > MAX_TITLE_ROWS:
+    content = [index for index, row in enumerate(rows) if any(row) and not is_comment(row)]
+    for count, index in enumerate(content[: MAX_TITLE_ROWS + 1]):
+        if header := _header(rows[index], index, options, nodes):
+            wide = [n for n in content[:count] if len(_trimmed(rows[n])) >= len(header.names)]
+            set_apart = len(wide) < 2 or not any(rows[index - 1])
+            if set_apart and not any(_is_data(rows[n:]) for n in wide):
+                return header
             break
-        row = trimmed(row)
-        cells = row
+    first = rows[content[0]] if content else []
+    for index, row in enumerate(rows[: content[0]] if content else rows):
         if is_comment(row):  # such as `# FromNodeId ToNodeId`
             bare = row[0].lstrip("#% ")
-            cells = [bare or "#", *row[1:]] if bare or _fits(row, rows[index:]) else row[1:]
-            if not _fits(cells, rows[index:]):
-                continue
-        if _names_roles(cells, options, nodes):
-            below = {cell for later in rows[index:] for cell in later if cell}
-            if any(len(title) >= len(cells) and _is_data(title, below) for title in titles):
-                return None
-            names = _names(cells)
-            return Header(names, find_roles(names, options, nodes, ""), index + 1, True)
-        if row and not is_comment(row):
-            titles.append(row)
+            cells = [bare, *row[1:]] if bare or len(row) == len(first) else row[1:]
+            fits = not first or len(_trimmed(first)) <= len(cells) <= len(first)
+            if fits and (header := _header(cells, index, options, nodes)):
+                return header
     return None
 
 
-def _fits(cells: list[str], rows: list[list[str]]) -> bool:
-    first = next((row for row in rows if any(row) and not is_comment(row)), cells)
-    return len(trimmed(first)) <= len(cells) <= len(first)
+def is_comment(row: list[str]) -> bool:
+    return bool(row and re.match(rf"%|#(?!{SHEET_ERROR})", row[0]))
 
 
-def _names_roles(cells: list[str], options: ReadOptions, nodes: bool) -> bool:
-    if not any(cells) or len(cells) > MAX_COLUMNS:
-        return False
-    try:  # Positions fit any row, so they say nothing about this one.
-        chosen = ("from_column", "to_column", "id_column")
-        blanked = {name: None for name in chosen if (getattr(options, name) or "").isdigit()}
-        find_roles(_names(cells), replace(options, **blanked), nodes, "")  # type: ignore[arg-type]
+def _header(row: list[str], index: int, options: ReadOptions, nodes: bool) -> Header | None:
+    names = _names(_trimmed(row)[: MAX_COLUMNS + 1])
+    if len(names) > MAX_COLUMNS or (nodes and index and any(map(NUMBER.fullmatch, row))):
+        return None
+    # A column's position fits any row, so it says nothing about this one.
+    source, target, id = (
+        None if name and name.isdigit() else name
+        for name in (options.from_column, options.to_column, options.id_column)
+    )
+    try:
+        by_name = replace(options, from_column=source, to_column=target, id_column=id)
+        find_roles(names, by_name, nodes, "")
+        return Header(names, find_roles(names, options, nodes, ""), index + 1, True)
     except InputError:
-        return False
-    return True
+        return None
 
 
-def _is_data(row: list[str], below: set[str]) -> bool:
-    return all(map(NUMBER.fullmatch, row)) or any(cell in below for cell in row)
+def _is_data(rows: Sample) -> bool:
+    """Whether the first of some rows holds a number, or an id that occurs again."""
+    return any(map(NUMBER.fullmatch, rows[0])) or _recurs(rows)
+
+
+def _is_title(rows: Sample) -> bool:
+    """Whether the first of some rows is a phrase alone on its line."""
+    return " " in rows[0][0] and not any(rows[0][1:]) and not _recurs(rows)
+
+
+def _recurs(rows: Sample) -> bool:
+    cells = set(rows[0]) - {""}
+    return any(not cells.isdisjoint(row) for row in rows[1:])
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    """Without the blank cells at its end."""
+    return row[: max((position for position, cell in enumerate(row, 1) if cell), default=0)]
 
 
 def _names(cells: list[str]) -> tuple[str, ...]:
@@ -90,46 +133,9 @@ def _names(cells: list[str]) -> tuple[str, ...]:
     for position, cell in enumerate(cells, 1):
         name = cell or f"column_{position}"
         while name in names:
-            name += "_"
+            name += f"_{position}"
         names[name] = None
     return tuple(names)
-
-
-def find_header(rows: list[list[str]], options: ReadOptions, nodes: bool, file: str) -> Header:
-    """The header of a table, whose comments have been blanked unless they come before the data."""
-    if header := written_header(rows, options, nodes):
-        return header
-    filled = [index for index, row in enumerate(rows) if any(row) and not is_comment(row)]
-    if not filled:
-        raise InputError(f"{file} is empty: it has neither a header nor any rows")
-    widths = [len(trimmed(rows[index])) for index in filled]
-    # A sentence alone on its line is a title.
-    skipped = 0
-    while skipped + 1 < len(filled) and widths[skipped] == 1 < max(widths):
-        if " " not in rows[filled[skipped]][0] or len(rows[filled[skipped]][0]) < 12:
-            break
-        skipped += 1
-    start = filled[skipped]
-    first, where = trimmed(rows[start]), f"{file}, line {start + 1}"
-    if len(first) > MAX_COLUMNS:
-        raise InputError(f"{where}: there are more columns than the limit of {MAX_COLUMNS:,}")
-    below = {cell for index in filled[skipped + 1 :] for cell in rows[index] if cell}
-    looks_like_data = any(NUMBER.fullmatch(cell) or cell in below for cell in first)
-    chosen = [options.id_column] if nodes else [options.from_column, options.to_column]
-    by_name = any(name and not name.isdigit() for name in chosen)
-    if by_name or (options.header and not (nodes and looks_like_data)):
-        names = _names(first)
-        return Header(names, find_roles(names, options, nodes, where), start + 1, True)
-    if options.header is None and not looks_like_data:
-        naming = "--id-column" if nodes else "--from-column and --to-column"
-        raise InputError(
-            f"{where}: is {', '.join(map(shown, first[:12]))} a header? If it is, say which "
-            f"column is which with {naming}; if it is data, give --no-header"
-        )
-    width = max(len(first), 1 if nodes else 2)
-    if len(first) < len(rows[start]):  # Its last cells are blank, as a root's parent is.
-        width = max(width, min(len(rows[start]), max(widths[skipped:])))
-    return _positional(width, first, start, options, nodes, where)
 
 
 def _positional(

@@ -13,8 +13,8 @@ from stepgraph.graph.columns import Columns
 _Part = tuple[pl.DataFrame, Callable[[int], str]]
 
 
-def no_edges() -> pl.DataFrame:
-    return pl.DataFrame(schema={"source": pl.Int32, "target": pl.Int32})
+def no_edges(kind: pl.DataType = pl.Int32()) -> pl.DataFrame:  # noqa: B008
+    return pl.DataFrame(schema={"source": kind, "target": kind})
 
 
 def with_one_id_type(columns: list[pl.Series]) -> list[pl.Series]:
@@ -55,6 +55,26 @@ def join(batches: Sequence[Columns]) -> Columns:
     return replace(
         joined, edges=edges.with_columns(source, target), declared=pl.concat(rest) if rest else None
     )
+
+
+def join_inputs(inputs: Sequence[Columns]) -> Columns:
+    """A graph and its node table. If both have node rows, each gains the other's columns."""
+    tables = [columns.nodes for columns in inputs if columns.nodes is not None]
+    if len(tables) < 2:
+        return join(inputs)
+    ids = with_one_id_type([table["id"] for table in tables])
+    tables = [table.with_columns(id) for table, id in zip(tables, ids, strict=True)]
+    filled = []
+    for columns, own, other in zip(inputs, tables, reversed(tables), strict=True):
+        lacking = other.drop(own.columns[1:], strict=False).unique("id", keep="first")
+        nodes = own.join(lacking, on="id", how="left", maintain_order="left")
+        filled.append(replace(columns, nodes=with_weights_filled(nodes)))
+    return join(filled)
+
+
+def with_weights_filled(nodes: pl.DataFrame) -> pl.DataFrame:
+    """A vertex that had no node row weighs 0."""
+    return nodes.with_columns(pl.selectors.by_name("weight", require_all=False).fill_null(0))
 
 
 def _stack(parts: list[_Part]) -> _Part:

@@ -82,6 +82,6 @@ def _table(stream: IO[bytes]) -> _MappedTable | _RemoteTable:
 
 def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
     rest = iter(frames)
-    first = next(rest)
+    first = next(rest, pl.DataFrame())
     rows = register_io_source(lambda *_: chain([first], rest), schema=first.schema)
     rows.sink_parquet(stream)

@@ -10,6 +10,9 @@ from stepgraph.formats.compression import without_suffix
 ISOLATED, EDGE_WEIGHTS, NODE_WEIGHTS = "isolated vertices", "edge weights", "vertex weights"
 EDGE_COLUMNS, NODE_COLUMNS = "edge columns", "node columns"
 
+_PADDED = r"^\s|\s$|\x00"
+_NOT_A_WORD = r'[\s"\x00]|^[#%\uFEFF]'
+
 _TABLE = frozenset({EDGE_WEIGHTS, EDGE_COLUMNS})
 _LISTS = frozenset({ISOLATED, EDGE_WEIGHTS})
 _ALL = frozenset({ISOLATED, EDGE_WEIGHTS, NODE_WEIGHTS, EDGE_COLUMNS, NODE_COLUMNS})
@@ -26,6 +29,8 @@ class Format:
     """With none, a graph is written as a table of its edges."""
     holds: frozenset[str] = frozenset()
     """What a written graph keeps beside its edges."""
+    unfit_id: str | None = None
+    """A pattern for text ids that would not be read back as they were."""
     magic: bytes | None = None
     """The first bytes of a binary file."""
     signature: str | None = None
@@ -42,6 +47,7 @@ _ALL_FORMATS = (
         (".csv", ".el", ".wel", ".edges", ".edgelist"),
         "delimited:CsvReader",
         table_writer="delimited:write_table",
+        unfit_id=_PADDED,
         holds=_TABLE,
     ),
     Format(
@@ -49,6 +55,7 @@ _ALL_FORMATS = (
         (".tsv", ".tab"),
         "delimited:CsvReader",
         table_writer="delimited:write_tab_separated",
+        unfit_id=_PADDED,
         holds=_TABLE,
     ),
     Format(
@@ -72,6 +79,7 @@ _ALL_FORMATS = (
         (".xlsx", ".xlsm"),
         "xlsx:WorkbookReader",
         table_writer="xlsx:write_table",
+        unfit_id=r"^\s|\s$|[\x00-\x08\x0b-\x1f]",
         holds=_TABLE,
         magic=b"PK\x03\x04",
     ),
@@ -87,8 +95,9 @@ _ALL_FORMATS = (
         (),
         "hadoop:HadoopReader",
         graph_writer="hadoop:write_graph",
+        unfit_id=_NOT_A_WORD + "|[|,]|^NULL$",
         holds=frozenset({ISOLATED, NODE_WEIGHTS, "distance", "color", "path"}),
-        signature=r"[^\n|]+\|([^\n|]*\|){1,2} *(WHITE|GRAY|BLACK)\b",
+        signature=r"[^\n|]+\|([^\n|]*\|){1,2} *(WHITE|GRAY|BLACK)\b|\d+\t[-\d.,]*\|[^\n|]*\|",
     ),
     Format(
         "giraph-json",
@@ -103,6 +112,7 @@ _ALL_FORMATS = (
         (".adj", ".adjlist"),
         "adjacency:AdjacencyReader",
         graph_writer="adjacency:write_graph",
+        unfit_id=_NOT_A_WORD + "|[:,]",
         holds=_LISTS,
     ),
     Format(
@@ -110,6 +120,7 @@ _ALL_FORMATS = (
         (),
         "giraph:ValuedAdjacencyReader",
         graph_writer="giraph:write_adjacency",
+        unfit_id=_NOT_A_WORD,
         holds=_LISTS | {"value"},
     ),
     Format("id-value", (), "giraph:IdValueReader", table_writer="giraph:write_id_value"),
@@ -118,6 +129,7 @@ _ALL_FORMATS = (
         (".e", ".v"),
         "graphalytics:GraphalyticsReader",
         graph_writer="graphalytics:write_edges",
+        unfit_id=_NOT_A_WORD,
         holds=_LISTS,
     ),
     Format(

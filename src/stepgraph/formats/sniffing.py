@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from stepgraph.errors import InputError
-from stepgraph.formats.cells import NUMBER
+from stepgraph.formats.cells import COMMA_LIST, NUMBER
 from stepgraph.formats.reader import Source
 from stepgraph.formats.registry import FORMATS, Format, by_suffix
 from stepgraph.formats.text import Head
@@ -61,10 +61,11 @@ def _is_triangle(lines: list[str]) -> bool:
 def _by_shape(rows: list[list[str]]) -> list[str]:
     """The formats that lines of bare words could be in."""
     words = [word for row in rows for word in row[1:]]
-    if words and all(re.fullmatch(r"[^:]+:[-+.\deE]+", word) for word in words):
-        plain_heads = not any(":" in row[0] for row in rows)
-        if plain_heads:
-            return ["adjacency"] if {len(row) for row in rows} != {2} else ["csv", "adjacency"]
+    if "," in "".join(words) and all(COMMA_LIST.fullmatch("\t".join(row)) for row in rows):
+        return ["adjacency"]
+    pairs = all(re.fullmatch(r"[^:]+:[-+.\deE]+", word) for word in words)
+    if words and pairs and not any(":" in row[0] for row in rows):
+        return ["adjacency"] if {len(row) for row in rows} != {2} else ["csv", "adjacency"]
     numeric = all(NUMBER.fullmatch(word) and "," not in word for row in rows for word in row)
     widths = {len(row) for row in rows}
     if not numeric or widths in ({2}, {3}, set()) or len({row[0] for row in rows}) < len(rows):

@@ -1,6 +1,7 @@
 """From rows of edges, nodes or tasks to checked columns. Every reader ends here."""
 
 import math
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -19,6 +20,8 @@ _LIST_SEPARATORS = ";,|\n "
 def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
     """The graph in a table whose columns have the user's own names."""
     rows = rows.filled()
+    if rows.textual:
+        _refuse_total(rows, roles)
     if roles.id is None:
         ends = {"source": roles.ids[0], "target": roles.ids[1]}
         return edge_columns(_renamed(rows, roles, ends), options, roles.weight)
@@ -31,9 +34,7 @@ def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
     links = links.keep(_ids(links, "other", options.null).is_not_null())
     source, target = ("id", "other") if roles.source == roles.id else ("other", "id")
     edges = edge_columns(links.select(source=source, target=target), options)
-    # Reversed, a task's successor is the end that must be listed, which `closed` cannot say.
-    closed = roles.listed and source == "other"
-    return replace(join([edges, nodes]), closed=closed and not options.reverse)
+    return replace(join([edges, nodes]), closed=roles.listed and source == "other")
 
 
 def edge_columns(rows: Rows, options: ReadOptions, weight: str | None = "weight") -> Columns:
@@ -61,7 +62,9 @@ def node_columns(rows: Rows, options: ReadOptions, weight: str | None = "weight"
         rows.refuse(ids.is_null(), "the id is blank: fill it in, or delete the row")
     rows = rows.holding(pl.DataFrame([ids, *rows.frame.drop("id")]))
     nodes = _with_values(rows, 1, weight)
-    return Columns(no_edges(), nodes, undirected=options.undirected, locate_node=rows.locate)
+    return Columns(
+        no_edges(ids.dtype), nodes, undirected=options.undirected, locate_node=rows.locate
+    )
 
 
 def _renamed(rows: Rows, roles: Roles, ids: dict[str, str]) -> Rows:
@@ -78,23 +81,44 @@ def _renamed(rows: Rows, roles: Roles, ids: dict[str, str]) -> Rows:
 
 
 def _listed(links: Rows) -> Rows:
-    """A row for each id in the lists `other`. A mark that some id holds does not separate."""
-    lists, ids = links["other"], links["id"]
-    if lists.dtype in (pl.Categorical, pl.Enum):
-        lists = lists.cast(pl.String)
-    if lists.dtype == pl.String:
-        spelling = ids.cast(pl.String).str.join("").item() if ids.dtype == pl.String else ""
-        marks = [mark for mark in _LIST_SEPARATORS if mark not in spelling]
-        if "[" not in spelling and lists.str.starts_with("[").any():  # as Python prints a list
-            lists = lists.str.replace_all(r"""^\[['"]?|['"]?\]$|['"]?(,) ?['"]?""", "$1")
-        if marks:
-            lists = lists.str.replace_many(marks, [marks[0]] * len(marks)).str.split(marks[0])
-            links = links.holding(links.frame.with_columns(lists)).explode("other")
-            return links.select("id", pl.col("other").str.strip_chars())
-    elif lists.dtype in (pl.List, pl.Array):
-        lists = lists.arr.to_list() if lists.dtype == pl.Array else lists
-        return links.holding(links.frame.with_columns(lists)).explode("other")
-    return links
+    """A row for each id in the lists `other`, which may be text."""
+    lists = links["other"]
+    if lists.dtype in (pl.String, pl.Categorical, pl.Enum):
+        lists = _split(lists.cast(pl.String), links["id"].cast(pl.String))
+    elif lists.dtype == pl.Array:
+        lists = lists.arr.to_list()
+    elif lists.dtype != pl.List:
+        return links
+    links = links.holding(links.frame.with_columns(lists)).explode("other")
+    text = links["other"].dtype == pl.String
+    return links.select("id", pl.col("other").str.strip_chars()) if text else links
+
+
+def _split(lists: pl.Series, ids: pl.Series) -> pl.Series:
+    """Split at the marks that no id holds, or else at one that leaves whole ids alone."""
+    in_ids, in_lists = (column.str.join("").item() for column in (ids, lists))
+    if "[" in in_lists and "[" not in in_ids:  # as Python prints a list
+        lists = lists.str.replace_all(r"""^\[['"]?|['"]?\]$|['"]?(,) ?['"]?""", "$1")
+    present = [mark for mark in _LIST_SEPARATORS if mark in in_lists] or [";"]
+    marks = [mark for mark in present if mark not in in_ids and mark != " "]
+    if in_ids.isdigit():
+        marks = present
+    if marks:
+        return lists.str.replace_many(marks, [marks[0]] * len(marks)).str.split(marks[0])
+    whole = lists.is_in(ids.implode()).fill_null(False)
+    return lists.reshape((-1, 1)).arr.to_list().zip_with(whole, lists.str.split(present[0]))
+
+
+def _refuse_total(rows: Rows, roles: Roles) -> None:
+    """A spreadsheet's last row may be a sum, which would pass for a very heavy vertex."""
+    if roles.weight is None or rows.frame.height < 3:
+        return
+    ids = [id for name in roles.ids if (id := rows[name][-1]) is not None]
+    if len(ids) == 1 and re.fullmatch(r"(?i)(grand )?(total|sum)s?:?", str(ids[0])):
+        weights = cells.numbers(rows[roles.weight].cast(pl.String), rows.decimal_comma)
+        if math.isclose(weights[-1] or math.nan, weights[:-1].sum()):
+            where = rows.locate(len(weights) - 1)
+            raise InputError(f"{where}: this row is the sum of the others: delete it")
 
 
 def _ids(rows: Rows, name: str, null: str | None) -> pl.Series:
@@ -132,7 +156,8 @@ def _with_values(rows: Rows, id_columns: int, weight: str | None) -> pl.DataFram
         if column.name == weight:
             values["weight"] = values[weight] = _weights(rows, column)
         else:
-            values[column.name] = cells.plain_integers(column) if rows.textual else _simple(column)
+            column = cells.plain_integers(column) if rows.textual else _simple(column)
+            values[column.name] = column.cast(pl.Int64) if column.dtype == pl.Int32 else column
     return pl.DataFrame(values)
 
 
@@ -157,9 +182,10 @@ def _weights(rows: Rows, given: pl.Series) -> pl.Series:
     elif weights.dtype not in (pl.Int32, pl.Int64):
         weights = weights.cast(pl.Int64, strict=False)
     if weights.has_nulls() or (weights.dtype.is_float() and not math.isfinite(weights.sum())):
+        point = "," if rows.decimal_comma else "."
         problem = (
-            "the weight {} is not a finite 64-bit number: "
-            "write it like 1234 or 1234.5, with no unit or thousands mark"
+            "the weight {} is not a finite 64-bit number, or could be read two ways: write it "
+            f"like 1234 or 1234{point}5, with no unit or thousands mark"
         )
         rows.refuse(~weights.is_finite().fill_null(False), problem, given)
     return cells.narrowed(weights) if rows.textual else weights

@@ -23,6 +23,8 @@ class Words:
     counts: _Indexes
     """How many of them each line has. Blank lines and comments are left out."""
     locate: Callable[[int], str]
+    gaps: npt.NDArray[np.uint8] | None = None
+    """The byte after each word."""
 
     @classmethod
     def of(cls, block: Block, gaps: bytes = b"") -> "Words":
@@ -32,13 +34,15 @@ class Words:
         one_a_line = data.translate(bytes.maketrans(gaps, b"\n" * len(gaps)))
         cells = _column(one_a_line)
         ends = np.flatnonzero(np.frombuffer(one_a_line, np.uint8) == ord("\n"))
-        ends_line = np.frombuffer(data, np.uint8)[ends] == ord("\n")
-        so_far = np.flatnonzero(ends_line) + 1
-        if cells.has_nulls():
-            so_far -= np.searchsorted(cells.is_null().arg_true().to_numpy(), so_far)
+        after = np.frombuffer(data, np.uint8)[ends]
+        so_far = np.flatnonzero(after == ord("\n")) + 1
+        if cells.has_nulls():  # Two gaps in a row have an empty cell between them.
+            empty = cells.is_null().arg_true().to_numpy()
+            so_far -= np.searchsorted(empty, so_far)
+            cells, after = cells.drop_nulls(), np.delete(after, empty)
         counts = np.diff(so_far, prepend=0)
         lines = np.flatnonzero(counts)
-        return cls(cells.drop_nulls(), counts[lines], lambda row: block.where(int(lines[row])))
+        return cls(cells, counts[lines], lambda row: block.where(int(lines[row])), after)
 
     @classmethod
     def of_lists(cls, lists: pl.Series, locate: Callable[[int], str]) -> "Words":
@@ -83,6 +87,7 @@ def _column(one_a_line: bytes) -> pl.Series:
         return pl.read_csv(text, separator="\0", quote_char=None, schema={"word": kind}).to_series()
 
     if b"." not in one_a_line and not has_padding(one_a_line):
-        with suppress(pl.exceptions.ComputeError):
-            return parsed(pl.Int64)
+        for kind in (pl.Int32, pl.Int64):
+            with suppress(pl.exceptions.ComputeError):
+                return parsed(kind)
     return parsed(pl.String)

@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import importlib.util
+import io
 import math
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ import polars as pl
 from stepgraph.errors import InputError, OutputError
 from stepgraph.formats.cells import shown
 from stepgraph.formats.flat import flattened
-from stepgraph.formats.header import find_header, written_header
+from stepgraph.formats.header import find_header, known_header
 from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.tabular import table_columns
@@ -39,10 +40,12 @@ class WorkbookReader(Reader):
             }
         if not samples:
             raise InputError(f"{self.source.name} is empty: it has neither a header nor any rows")
-        known = (t for t, rows in samples.items() if written_header(rows, self.options, self.nodes))
-        self.sheet = next(chain(known, samples))
+        known = {t: known_header(rows, self.options, self.nodes) for t, rows in samples.items()}
+        self.sheet = next(chain(filter(known.get, samples), samples))
         self.where = f"{self.source.name}, sheet {shown(self.sheet)}"
-        self.header = find_header(samples[self.sheet], self.options, self.nodes, self.where)
+        self.header = known[self.sheet] or find_header(
+            samples[self.sheet], self.options, self.nodes, self.where
+        )
         self.names = self.header.names
         self.description = self.header.describe(f"sheet {shown(self.sheet)}", self.options.reverse)
 
@@ -84,7 +87,8 @@ def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
     require_extra()
     from xlsxwriter import Workbook
 
-    with Workbook(stream, {"in_memory": True}) as workbook:
+    packed = io.BytesIO()
+    with Workbook(packed, {"in_memory": True}) as workbook:
         sheet, row = workbook.add_worksheet(), 0
         sheet.freeze_panes(1, 0)
         for frame in map(flattened, frames):
@@ -95,6 +99,7 @@ def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
                     if value is not None and _write_cell(sheet, row, column, value):
                         raise OutputError(f"row {row + 1} is too large for a sheet: choose csv")
                 row += 1
+    stream.write(packed.getbuffer())
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: object) -> Any:

@@ -11,12 +11,21 @@ from typing import IO, Any
 
 from stepgraph.errors import OutputError, StepgraphError
 from stepgraph.stores.files import SUCCESS, TEMPORARY, entries, reason
-from stepgraph.stores.places import Location, child, local_path, printable, resolve, scheme
+from stepgraph.stores.places import (
+    Location,
+    child,
+    exists,
+    is_folder,
+    local_path,
+    printable,
+    resolve,
+    scheme,
+)
 
 _JOB_OUTPUT = re.compile(r"part-.*|\..*\.crc|_SUCCESS|_logs|_temporary.*|_(common_)?metadata")
 
 
-def already_exists(location: Location) -> OutputError:
+def _already_exists(location: Location) -> OutputError:
     return OutputError(f"{printable(location)} already exists: give --overwrite to replace it")
 
 
@@ -28,26 +37,26 @@ def writing(location: Location) -> Iterator[None]:
     except (StepgraphError, MemoryError, BrokenPipeError):
         raise
     except FileExistsError:
-        raise already_exists(location) from None
+        raise _already_exists(location) from None
     except Exception as error:
         raise OutputError(f"{printable(location)} cannot be written: {reason(error)}") from error
 
 
-def require_free(location: Location, overwrite: bool) -> None:
+def require_free(location: Location, overwrite: bool, folder: bool | None = None) -> None:
     """Refuse to replace anything unasked, or a folder that holds more than a job's output."""
     with writing(location):
-        path = local_path(location)
-        if path is not None and not os.path.isdir(path):
-            taken = os.path.isfile(path)
+        if not is_folder(location):
+            path = local_path(location)
+            taken = exists(location) if path is None else os.path.isfile(path)
+        elif folder is False:
+            raise OutputError(f"{printable(location)} is a folder: name a file to write")
         else:
             filesystem, path = resolve(location)
-            taken = filesystem.exists(path)
-            if taken and filesystem.isdir(path):
-                taken = bool(names := entries(filesystem, path))
-                if overwrite:
-                    _require_job_output(filesystem, path, list(names), location)
+            taken = bool(names := entries(filesystem, path))
+            if overwrite:
+                _require_job_output(filesystem, path, list(names), location)
     if taken and not overwrite:
-        raise already_exists(location)
+        raise _already_exists(location)
 
 
 def _require_job_output(filesystem: Any, path: str, names: list[str], location: Location) -> None:
@@ -70,7 +79,7 @@ def _beside(path: str) -> str:
 @contextmanager
 def atomic_file(location: Location, overwrite: bool) -> Iterator[IO[bytes]]:
     """A stream whose bytes become the file only if the block ends well."""
-    require_free(location, overwrite)
+    require_free(location, overwrite, folder=False)
     with writing(location):
         if (path := local_path(location)) is not None:
             yield from _local_file(path, overwrite)
@@ -121,10 +130,12 @@ def _upload(filesystem: Any, path: str, overwrite: bool) -> Iterator[IO[bytes]]:
         yield stream
         stream.close()
         stream.commit()
-    except BaseException:
+    except BaseException as error:
         with suppress(Exception):
             stream.discard()
         stream.closed = True
+        if isinstance(error, OSError) and not overwrite and filesystem.exists(path):
+            raise FileExistsError(path) from None
         raise
 
 
@@ -158,7 +169,7 @@ def _remove(filesystem: Any, path: str) -> None:
 @contextmanager
 def atomic_folder(location: Location, overwrite: bool) -> Iterator[str]:
     """A location for any process to fill, which becomes the folder if the block ends well."""
-    require_free(location, overwrite)
+    require_free(location, overwrite, folder=True)
     with writing(location):
         filesystem, path = resolve(location)
         if local_path(location) is not None:
@@ -175,7 +186,7 @@ def atomic_folder(location: Location, overwrite: bool) -> Iterator[str]:
             # The marker is empty, as Hadoop's is, unless it must vouch for other names.
             others = "".join(f"{name}\n" for name in names if not _JOB_OUTPUT.fullmatch(name))
             filesystem.pipe_file(f"{staging}/{SUCCESS}", others.encode())
-            require_free(location, overwrite)
+            require_free(location, overwrite, folder=True)
             commit = _copy_objects if scheme(location) == "s3" else _swap
             commit(filesystem, staging, path, overwrite)
     finally:

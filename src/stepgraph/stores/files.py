@@ -73,7 +73,8 @@ class _Ranges(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count = max(min(len(buffer), self._size - self._position), 0)
         if count:
-            data = self._filesystem.cat_file(self._path, self._position, self._position + count)
+            end = self._position + count
+            data = self._filesystem.cat_file(self._path, start=self._position, end=end)
             if len(data) != count:
                 raise OSError("it changed while it was being read")
             buffer[:count] = data

@@ -32,7 +32,7 @@ def printable(location: Location) -> str:
     if text == "-":
         return "standard input"
     if scheme(text) is not None:
-        text = re.sub(r"://[^/@]*(:[^@]*)?@", "://", text)
+        text = re.sub(r"://[^/@]*(:(?!\d+/)[^@]*)?@", "://", text)
         text = re.sub(r"\?[^/]*=.*", "", text)
     return "".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in text)
 
@@ -47,6 +47,13 @@ def exists(location: Location) -> bool:
         return os.path.exists(path)
     filesystem, path = resolve(location)
     return bool(filesystem.exists(path))
+
+
+def is_folder(location: Location) -> bool:
+    if (path := local_path(location)) is not None:
+        return os.path.isdir(path)
+    filesystem, path = resolve(location)
+    return bool(filesystem.isdir(path))
 
 
 def resolve(location: Location) -> tuple[Any, str]:

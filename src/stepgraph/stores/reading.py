@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from stepgraph.errors import InputError
 from stepgraph.formats import registry
 from stepgraph.formats.compression import decompressed
-from stepgraph.formats.joining import join, no_edges
+from stepgraph.formats.joining import join, join_inputs, no_edges
 from stepgraph.formats.options import ReadOptions
 from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.roles import require_column
@@ -74,7 +74,7 @@ def read(
         inputs.append(_joined(part[0].reader, batches))
     if progress:
         progress(total, total)
-    return join(inputs)
+    return join_inputs(inputs)
 
 
 def _joined(reader: Reader, batches: list[Columns]) -> Columns:

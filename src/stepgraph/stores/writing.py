@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import IO
 
 import polars as pl
@@ -16,7 +17,15 @@ from stepgraph.formats.export import Export
 from stepgraph.formats.registry import FORMATS, Format
 from stepgraph.graph.columns import Columns
 from stepgraph.stores.atomic import atomic_file, atomic_folder, require_free, writing
-from stepgraph.stores.places import Location, local_path, printable, resolve, scheme
+from stepgraph.stores.places import (
+    Location,
+    exists,
+    is_folder,
+    local_path,
+    printable,
+    resolve,
+    scheme,
+)
 
 __all__ = ["atomic_file", "atomic_folder", "check_output", "write_graph", "write_table"]
 
@@ -29,8 +38,12 @@ def check_output(
     overwrite: bool,
     inputs: Iterable[Location | None] = (),
     format: str | None = None,
+    folder: bool | None = None,
 ) -> None:
-    """Refuse, before any work, an output that could not be written or must not be."""
+    """Refuse, before any work, an output that could not be written or must not be.
+
+    `folder` says whether it will be a folder or a file, if that is known yet.
+    """
     chosen = registry.by_name(format) if format else registry.by_suffix(os.fspath(location))
     if chosen and chosen.name == "xlsx":
         registry.load("xlsx:require_extra")()
@@ -38,33 +51,29 @@ def check_output(
         return
     with writing(location):
         for given in inputs:
-            if given is not None and given != "-" and _overlaps(location, given):
+            if given is not None and given != "-" and _replaces(location, given):
                 raise OutputError(
-                    f"{printable(location)} would replace or join the input "
+                    f"{printable(location)} would replace the input "
                     f"{printable(given)}: choose another output"
                 )
-    require_free(location, overwrite)
+    require_free(location, overwrite, folder)
     if (path := local_path(location)) is not None and (
         os.path.isfile(path) or not os.path.exists(path)
     ):
-        folder = os.path.dirname(os.path.realpath(path))
-        while not os.path.exists(folder):
-            folder = os.path.dirname(folder)
-        if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        above = next(parent for parent in Path(path).resolve().parents if parent.exists())
+        if not (above.is_dir() and os.access(above, os.W_OK)):
             raise OutputError(f"{printable(location)} cannot be written: no folder there allows it")
 
 
-def _overlaps(output: Location, given: Location) -> bool:
-    """Whether the output is the input, holds it, or would be read as part of it."""
-    paths = [local_path(output), local_path(given)]
-    if None in paths:
-        if any(paths) or scheme(output) != scheme(given):
-            return False
-        ours, theirs = resolve(output)[1], resolve(given)[1]
-    else:
-        ours, theirs = (os.path.realpath(path or "") for path in paths)
-        if os.path.exists(ours) and os.path.exists(theirs) and os.path.samefile(ours, theirs):
-            return True
+def _replaces(output: Location, given: Location) -> bool:
+    """Whether the output exists, and is an input, a folder above one, or a part of one."""
+    if scheme(output) != scheme(given) or not exists(output):
+        return False
+    ours, theirs = (local_path(place) or resolve(place)[1] for place in (output, given))
+    if scheme(output) is None:
+        ours, theirs = os.path.realpath(ours), os.path.realpath(theirs)
+    if ours.count("/") < theirs.count("/") and not is_folder(output):
+        return False
     pairs = zip(ours.split("/"), theirs.split("/"), strict=False)
     return all(name == pattern or fnmatchcase(name, pattern) for name, pattern in pairs)
 
