@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import psutil
 
@@ -96,3 +97,30 @@ class Server:
                         assert host.is_loopback, f"{member.name()} listens on {connection.laddr}"
                         ports.add(connection.laddr.port)
         return ports
+
+
+def java(classpath, main, *arguments, options=()):
+    """The command that runs a Java main class, on IPv4 so that addresses are as configured."""
+    return ["java", "-Djava.net.preferIPv4Stack=true", *options, "-cp", classpath, main, *arguments]
+
+
+def hadoop_xml(path, settings):
+    """Write a Hadoop configuration file."""
+    root = ElementTree.Element("configuration")
+    for name, value in settings.items():
+        entry = ElementTree.SubElement(root, "property")
+        ElementTree.SubElement(entry, "name").text = name
+        ElementTree.SubElement(entry, "value").text = str(value)
+    ElementTree.ElementTree(root).write(path)
+
+
+def zookeeper(classpath, folder, port):
+    """A lone ZooKeeper, with a short tick so that a killed member is soon missed."""
+    settings = folder / "zoo.cfg"
+    settings.write_text(
+        f"dataDir={folder / 'zookeeper'}\nclientPortAddress={LOOPBACK}\nclientPort={port}\n"
+        "tickTime=500\nmaxClientCnxns=0\nadmin.enableServer=false\nforceSync=no\n"
+    )
+    main = "org.apache.zookeeper.server.ZooKeeperServerMain"
+    command = java(classpath, main, settings, options=["-Xmx256m", "-XX:TieredStopAtLevel=1"])
+    return Server(command, folder / "zookeeper.log", ports=[port])
