@@ -17,5 +17,17 @@ class ProgramError(StepgraphError):
     """A program does not compile, or failed while it ran."""
 
 
+class ProgramOverflowError(ProgramError, OverflowError):
+    """An integer in a program grew past its 64 bits."""
+
+
+class CycleError(InputError):
+    """A job for acyclic graphs met a cycle. `cycle` lists its vertices, in order."""
+
+    def __init__(self, message: str, cycle: list[object] | None = None) -> None:
+        super().__init__(message)
+        self.cycle = cycle or []
+
+
 class TooLargeError(StepgraphError, MemoryError):
     """The job needs more memory than the machine has."""

@@ -1,6 +1,7 @@
 """Arrays that kernels can grow."""
 
 import ctypes
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from stepgraph.native.primitives import (
     address_of,
     call_c,
     call_python,
+    copy,
     fetch_add,
     hook_cell,
     item_size,
@@ -52,6 +54,20 @@ class Buffer:
         self.length = position + count
         return position
 
+    def used(self) -> Span:
+        return self.items[0 : self.length]
+
+    def take(self, other: "Buffer") -> None:
+        """Move all of another buffer's items to the end of this one."""
+        if other.length:
+            position = self.extend(other.length)
+            copy(other.used(), self.items[position:])
+            other.length = 0
+
+    def swap(self, other: "Buffer") -> None:
+        self.items, other.items = other.items, self.items
+        self.length, other.length = other.length, self.length
+
     @outlined
     def grow(self, length: int) -> None:
         size, old = item_size(self.items), len(self.items)
@@ -60,8 +76,12 @@ class Buffer:
         self.items = span_at(self.items, block, capacity)
 
 
-def buffer_of(item: Kind) -> Struct:
-    return Struct({"items": SpanOf(item), "length": INT}, Buffer)
+class Blocks(Buffer):
+    """A buffer of the addresses of blocks, which are freed with it."""
+
+
+def buffer_of(item: Kind, methods: type = Buffer) -> Struct:
+    return Struct({"items": SpanOf(item), "length": INT}, methods)
 
 
 def view(buffer: np.void, dtype: np.dtype[Any]) -> Span:
@@ -72,13 +92,28 @@ def view(buffer: np.void, dtype: np.dtype[Any]) -> Span:
     return np.frombuffer((ctypes.c_char * (length * dtype.itemsize)).from_address(address), dtype)
 
 
-def release(buffers: Span) -> None:
-    """Free an array of buffers, leaving them empty."""
-    _free_all(np.ascontiguousarray(buffers["items"]["address"]).ravel())
-    buffers[...] = 0
+def release(array: Span, kind: Struct) -> None:
+    """Free every buffer in an array of structs, leaving them empty."""
+    words = array.reshape(-1).view(np.int64)
+    _release(words, kind.dtype.itemsize // 8, _words_of(kind, Blocks), _words_of(kind, Buffer))
+
+
+@cache
+def _words_of(kind: Struct, methods: type) -> Span:
+    """Where in a struct its buffers of some class are."""
+    found = [np.zeros(int(issubclass(kind.methods, methods)), np.int64)]
+    for name, field in kind.fields.items():
+        if isinstance(field, Struct):
+            found.append(_words_of(field, methods) + kind.offsets[name] // 8)
+    return np.concatenate(found)
 
 
 @kernel
-def _free_all(blocks: Span) -> None:
-    for block in blocks:
-        free(block)
+def _release(words: Span, stride: int, owners: Span, buffers: Span) -> None:
+    for start in range(0, len(words), stride):
+        for at in owners:
+            for block in span_at(words, words[start + at], words[start + at + 2]):
+                free(block)
+        for at in buffers:
+            free(words[start + at])
+            words[start + at] = words[start + at + 1] = words[start + at + 2] = 0

@@ -29,10 +29,14 @@ class Frame:
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._fields:
-            raise AttributeError(name)
+            if name not in self.kind.constants:
+                raise AttributeError(name)
+            return self.kind.constants[name]
         kind = self._fields[name]
         if isinstance(kind, Struct):
             return vars(self).setdefault(name, Frame(kind, self.memory[name]))
+        if isinstance(kind, SpanOf):
+            return np.empty(0, kind.item.dtype)
         return self.memory[name].item()
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -18,6 +18,7 @@ import numpy as np
 
 _LIBRARIES = {"numpy", "numba", *sys.stdlib_module_names}
 _GLOBAL, _EXTENDED = dis.opmap["LOAD_GLOBAL"], dis.opmap["EXTENDED_ARG"]
+_DEPTH = 6
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic)
 
 
@@ -65,6 +66,14 @@ def _read(code: CodeType) -> _Reading:
     return _Reading(content, tuple(sorted(loaded)), frozenset(names), frozenset(texts))
 
 
+def texts_of(function: FunctionType) -> frozenset[str]:
+    return _read(function.__code__).texts
+
+
+def code_digest(function: FunctionType) -> str:
+    return _read(function.__code__).digest
+
+
 def digest(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
 
@@ -103,6 +112,7 @@ class Freezer:
         self.texts: set[str] = set()
         self._parts: list[object] = []
         self._open: dict[int, Namespace] = {}
+        self._within: list[_Reading] = []
 
     @property
     def digest(self) -> str:
@@ -132,7 +142,8 @@ class Freezer:
         if isinstance(value, np.ufunc | np.dtype | range):
             self.note(value)
             return value
-        if hasattr(value, "__name__") and _from_library(value):
+        raised = isinstance(value, type) and issubclass(value, BaseException)
+        if raised or (hasattr(value, "__name__") and _from_library(value)):
             self.note(
                 getattr(value, "__module__", ""), getattr(value, "__qualname__", value.__name__)
             )
@@ -157,7 +168,7 @@ class Freezer:
         frozen = FunctionType(function.__code__, scope, function.__name__, None, cells)
         vars(frozen).update(vars(function))
         self.functions[function] = frozen
-        outer, self._reading = getattr(self, "_reading", None), reading
+        self._within.append(reading)
         for name in reading.globals:
             if name in function.__globals__ or hasattr(builtins, name):
                 self.note(name)
@@ -168,7 +179,7 @@ class Freezer:
         frozen.__defaults__ = self.freeze(function.__defaults__)
         keywords = function.__kwdefaults__ or {}
         frozen.__kwdefaults__ = {name: self.freeze(value) for name, value in keywords.items()}
-        self._reading = outer or reading
+        self._within.pop()
         return frozen
 
     def _namespace(self, value: object) -> Namespace:
@@ -176,8 +187,8 @@ class Freezer:
             return self._open[id(value)]
         self.note("namespace", type(value).__name__)
         frozen = self._open[id(value)] = Namespace(_original=type(value).__name__)
-        for name in sorted(self._reading.names):
-            if not name.startswith("__") and hasattr(value, name):
+        for name in sorted(self._within[-1].names if self._within else self.names):
+            if not name.startswith("__") and len(self._open) < _DEPTH and hasattr(value, name):
                 self.note(name)
                 setattr(frozen, name, self.freeze(getattr(value, name)))
         del self._open[id(value)]

@@ -30,7 +30,8 @@ class FaultError(Exception):
 class PerThread:
     """An argument of `each` that every thread makes for itself, such as scratch space."""
 
-    make: Callable[[], Any]
+    make: Callable[[int], Any]
+    """Given the thread's number, from 0."""
 
 
 def _take_tasks(function: Any, tasks: Span, *arguments: Any) -> None:
@@ -57,8 +58,8 @@ class Kernel:
         tasks = np.array([0, count], np.int64)
         width = min(count, threads.count()) if count > 1 else 1
 
-        def bind() -> Callable[[], int]:
-            own = [each.make() if isinstance(each, PerThread) else each for each in arguments]
+        def bind(thread: int) -> Callable[[], int]:
+            own = [each.make(thread) if isinstance(each, PerThread) else each for each in arguments]
             return self._bind(True, (tasks, *own))
 
         def work() -> None:
@@ -67,7 +68,7 @@ class Kernel:
             finally:
                 tasks[1] = 0
 
-        calls = [bind() for _ in range(width)]
+        calls = list(map(bind, range(width)))
         if width == 1:
             calls[0]()
         else:
@@ -113,6 +114,9 @@ class Kernel:
         def build(symbol: str) -> tuple[bytes, list[str]]:
             from stepgraph.native.backend.emit import emit
 
+            for kind in kinds:
+                for constant in getattr(kind, "constants", {}).values():
+                    getattr(constant, "before_compiling", lambda: None)()
             if tasks:
                 return emit(symbol, _take_tasks, [function], kinds)
             return emit(symbol, function, [], kinds)

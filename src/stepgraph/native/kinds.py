@@ -56,6 +56,7 @@ class Struct(Kind):
 
     The functions of the class `methods` can be called on it. `constants` are attributes known at
     compile time, so an `if` on one costs nothing; the `repr` of each must identify its content.
+    A constant's method `before_compiling`, if it has one, may teach the backend its types.
     """
 
     def __init__(

@@ -6,7 +6,9 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,6 +29,7 @@ _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
 _lock = threading.RLock()
 _entries: dict[str, Entry] = {}
 _spent = threading.local()
+_listener: ContextVar[Callable[[bool], None]] = ContextVar("listener", default=lambda _: None)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -39,6 +42,16 @@ if hasattr(os, "register_at_fork"):
 def seconds_spent() -> float:
     """How long this thread has spent compiling and loading."""
     return getattr(_spent, "seconds", 0.0)
+
+
+@contextmanager
+def announcing(listener: Callable[[bool], None]) -> Iterator[None]:
+    """Tell `listener` when compiling starts and ends."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @cache
@@ -74,7 +87,9 @@ def load(identity: str, build: Callable[[str], tuple[bytes, list[str]]]) -> Entr
         if key not in _entries:
             stored = disk.read(key)
             if stored is None:
+                _listener.get()(True)
                 code, needs = build(f"kernel_{key}")
+                _listener.get()(False)
                 stored = json.dumps(needs).encode() + b"\n" + code
                 disk.write(key, stored)
             header, _, code = stored.partition(b"\n")

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from numba import types
@@ -168,22 +169,30 @@ def length(sequence: Native) -> Any:
     return Operation(types.int64, lambda _, builder, span: builder.extract_value(span, 1))
 
 
-@overload(bool, (Native,))
-def _truth(sequence: Native) -> Operation | None:
+def _compare_length(sign: str, sequence: Native) -> Operation | None:
     size = length(sequence)
     return size and Operation(
         types.boolean,
         lambda context, builder, value: builder.icmp_signed(
-            "!=", size.emit(context, builder, value), WORD(0)
+            sign, size.emit(context, builder, value), WORD(0)
         ),
     )
 
 
-@overload(operator.getitem, (Native, types.Integer), (Native, types.SliceType))
+overload(bool, (Native,))(partial(_compare_length, "!="))
+overload(operator.not_, (Native,))(partial(_compare_length, "=="))
+
+
+@overload(
+    operator.getitem, (SpanType, types.Integer), (SpanType, types.SliceType), (Object, types.Type)
+)
 def item(sequence: Native, index: Any) -> Any:
     sliced = isinstance(index, types.SliceType)
     if isinstance(sequence, Object):
-        return _special("_slice" if sliced else "__getitem__", sequence, index)
+        other = "_slice" if sliced else "_lookup"
+        return _special(
+            "__getitem__" if isinstance(index, types.Integer) else other, sequence, index
+        )
     assert isinstance(sequence, SpanType)
 
     def one(context: Any, builder: Any, span: Any, position: Any) -> Any:
@@ -200,7 +209,7 @@ def item(sequence: Native, index: Any) -> Any:
     return Operation(sequence, part) if sliced else Operation(sequence.item_type(), one)
 
 
-@overload(operator.setitem, (Native, types.Integer, types.Type))
+@overload(operator.setitem, (SpanType, types.Integer, types.Type), (Object, types.Type, types.Type))
 def _set_item(sequence: Native, index: Any, given: Any) -> Operation | None:
     if isinstance(sequence, Object):
         return _special("__setitem__", sequence, index, given)

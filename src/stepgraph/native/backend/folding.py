@@ -40,15 +40,15 @@ class Folder:
         self.function, self.argument_types = function, argument_types
         self.definitions = build_definitions(function.blocks)
 
-    def _definition(self, node: Any) -> Any:
+    def definition(self, node: Any) -> Any:
         while isinstance(node, ir.Var):
             found = self.definitions.get(node.name, ())
             node = found[0] if len(found) == 1 else None
         return node
 
     def _type(self, node: Any) -> Any:
-        node = self._definition(node)
-        if isinstance(node, ir.Arg):
+        node = self.definition(node)
+        if isinstance(node, ir.Arg) and self.argument_types:
             return self.argument_types[node.index]
         if isinstance(node, ir.Expr) and node.op == "getattr":
             owner = self._type(node.value)
@@ -60,7 +60,7 @@ class Folder:
 
     def value(self, node: Any) -> Any:
         """What a variable or an expression always is, or else `UNKNOWN`."""
-        node = self._definition(node)
+        node = self.definition(node)
         if isinstance(node, ir.Const | ir.Global | ir.FreeVar):
             return node.value
         if isinstance(typed := self._type(node), Static):
@@ -68,6 +68,9 @@ class Folder:
         if isinstance(node, ir.Expr) and node.op == "getattr":
             if isinstance(owner := self._type(node.value), Reference):
                 return owner.kind.constants.get(node.attr, UNKNOWN)
+            if isinstance(owner, ValueType):
+                member = owner.member(node.attr)
+                return member.__func__ if isinstance(member, staticmethod) else UNKNOWN
             known = self.value(node.value)
             if known is not UNKNOWN and not _has_run_time_methods(known):
                 return getattr(known, node.attr, UNKNOWN)
@@ -94,7 +97,7 @@ class Folder:
 
 
 def _has_run_time_methods(value: object) -> bool:
-    return type(value).__module__ == "numpy" or type(value) in (tuple, str, int, float)
+    return type(value).__module__ == "numpy" or isinstance(value, tuple | str | int | float)
 
 
 def fold(function: Any, argument_types: tuple[Any, ...], present: Any) -> None:

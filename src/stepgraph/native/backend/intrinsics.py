@@ -109,6 +109,8 @@ def _(like: Any, address: Any, length: Any) -> Operation:
         start = builder.inttoptr(context.cast(builder, start, address, types.int64), POINTER)
         return make_span(builder, start, context.cast(builder, size, length, types.int64))
 
+    if isinstance(like, Static):
+        return Operation(SpanType(like.value), emit)
     scalar = isinstance(like, types.NumberClass)
     return Operation(SpanType(Number(np.dtype(as_dtype(like.dtype)))) if scalar else like, emit)
 

@@ -87,7 +87,7 @@ class Dialect:
         """How a value that is known at compile time appears in Numba's IR."""
         if isinstance(value, FunctionType) and value not in INTRINSICS:
             return Constant(Static(self.function(value)))
-        if isinstance(value, str):
+        if isinstance(value, str) or value is setattr:
             return Constant(Static(value))
         module = value.__module__ if isinstance(value, type) else type(value).__module__
         ours = isinstance(value, FunctionType) or module.startswith("stepgraph")

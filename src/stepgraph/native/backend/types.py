@@ -202,7 +202,9 @@ numba_type.register(Fixed, lambda kind: numba_type(kind.kind))
 numba_type.register(Struct, lambda kind: Reference(kind))
 
 
-def _stored_type(kind: Kind) -> Any:
+@singledispatch
+def stored_type(kind: Kind) -> Any:
+    """The type that has this kind's layout, which may be narrower than what is read."""
     return from_dtype(kind.dtype) if isinstance(kind, Number) else numba_type(kind)
 
 
@@ -212,12 +214,12 @@ def load(context: Any, builder: Any, kind: Kind, place: Any, fixed: bool = False
         return load(context, builder, kind.kind, place, fixed=True)
     if isinstance(kind, Struct):
         return place
-    model = context.data_model_manager[_stored_type(kind)]
+    model = context.data_model_manager[stored_type(kind)]
     data = builder.load(builder.bitcast(place, model.get_data_type().as_pointer()))
     if fixed:
         data.set_metadata("invariant.load", builder.module.add_metadata([]))
     value = model.from_data(builder, data)
-    return context.cast(builder, value, _stored_type(kind), numba_type(kind))
+    return context.cast(builder, value, stored_type(kind), numba_type(kind))
 
 
 def store(context: Any, builder: Any, kind: Kind, place: Any, value: Any, given: Any) -> None:
@@ -226,8 +228,8 @@ def store(context: Any, builder: Any, kind: Kind, place: Any, value: Any, given:
         assert given == Reference(kind), f"{given} is not a {kind}"
         cgutils.raw_memmove(builder, place, value, WORD(kind.dtype.itemsize), 1)
         return
-    model = context.data_model_manager[_stored_type(kind)]
-    data = model.as_data(builder, context.cast(builder, value, given, _stored_type(kind)))
+    model = context.data_model_manager[stored_type(kind)]
+    data = model.as_data(builder, context.cast(builder, value, given, stored_type(kind)))
     builder.store(data, builder.bitcast(place, data.type.as_pointer()))
 
 

@@ -1,0 +1,1 @@
+"""`read`, `run` and `Result`, which join the layers below."""

@@ -1,0 +1,157 @@
+"""What a run gives back."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, Unpack
+
+import polars as pl
+
+from stepgraph.api.graph import Graph, timing
+from stepgraph.api.options import OutputOptions
+from stepgraph.engines.interface import Outcome, Shape
+from stepgraph.errors import InputError
+from stepgraph.runtime.driver import Stopped
+from stepgraph.runtime.history import History, shown_totals
+from stepgraph.runtime.job import Job
+from stepgraph.runtime.tables import in_ids
+from stepgraph.stores.outputs import Output
+
+_MOST_COUNTERS = 1000
+
+
+def _unchanged(table: pl.DataFrame) -> pl.DataFrame:
+    return table
+
+
+def output_for(location: Any, labels: frozenset[str], options: Mapping[str, Any]) -> Output:
+    flags = options.get("overwrite", False), labels, options.get("drop_labels", False)
+    return Output(location, options.get("output_format"), *flags, options.get("parts"))
+
+
+@dataclass
+class Finished:
+    """A run, as the engine and the driver left it."""
+
+    graph: Graph
+    job: Job
+    outcome: Outcome
+    history: History
+    supersteps: int
+    stopped: Stopped
+    totals: tuple[Any, ...]
+    seconds: dict[str, float]
+    table_from: "Finished | None" = None
+
+
+class Result:
+    """The table of a run, and how the run went. A ready-made job's subclass adds its answer."""
+
+    answers: ClassVar[tuple[str, ...]] = ()
+    """The attributes that hold the answer."""
+
+    def __init__(self, finished: Finished, shape: Shape = _unchanged) -> None:
+        self._finished, self._shape = finished, shape
+        self._last = finished.table_from or finished
+        self.supersteps = finished.supersteps
+        """Under an asynchronous schedule, the rounds between shards."""
+        self.stopped = finished.stopped
+        """`done`, `oscillating` or `capped`."""
+        self.seconds = finished.seconds
+        """How long it took to `read`, `compile`, `run` and `write`."""
+
+    @classmethod
+    def of(
+        cls,
+        result: "Result",
+        shape: Shape = _unchanged,
+        *,
+        about: "Result | None" = None,
+        **answers: Any,
+    ) -> Self:
+        """A result with an answer, and a table that `shape` makes from the program's own.
+
+        `shape` may be given the rows of a few vertices at a time, and must treat ids as opaque.
+        In a job of several runs, `about` is the one whose graph, history and counters to report.
+        """
+        made = cls(replace((about or result)._finished, table_from=result._finished), shape)
+        vars(made).update(answers)
+        return made
+
+    def __repr__(self) -> str:
+        answer = "".join(f"{name}={_brief(getattr(self, name))}, " for name in self.answers)
+        return (
+            f"<{type(self).__name__} {answer}{self.stopped} after {self.supersteps:,} supersteps>"
+        )
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """In the graph's own ids, in id order."""
+        return self._last.outcome.table(self._shape)
+
+    def head(self, rows: int = 10) -> pl.DataFrame:
+        """The first rows of the table, which on Spark is all that the driver then holds."""
+        return self._last.outcome.table(lambda table: self._shape(table).head(rows)).head(rows)
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The graph with the program's state as node columns, for another program to start from."""
+        return Graph._of(self._last.outcome.graph(), self._finished.graph._inputs)
+
+    @cached_property
+    def history(self) -> pl.DataFrame:
+        """A row a superstep: active vertices, messages, seconds, each counter and each aggregator."""
+        return in_ids(
+            self._finished.history.table(self.supersteps), self._finished.graph._stored.ids.at
+        )
+
+    @cached_property
+    def counters(self) -> Mapping[str, int]:
+        """Each counter's sum over all supersteps."""
+        return self._finished.history.counters()
+
+    @cached_property
+    def totals(self) -> Any:
+        """The aggregators of the last superstep or, where there are none, of the whole run."""
+        job = self._finished.job
+        return shown_totals(job.schema, job.codes, self._finished.totals)
+
+    def trace(self, field: str, start: Any) -> list[Any]:
+        """The ids met by following a state field of type `Id` from a vertex, that vertex first.
+
+        It ends at `NO_ID`, or with the first vertex that it meets again.
+        """
+        job = self._last.job
+        if field not in job.schema.state or job.schema.state[field].field != job.schema.id:
+            raise InputError(f"the state has no field '{field}' of type sg.Id")
+        number = self._finished.graph._stored.ids.position(start)
+        if number is None:
+            raise InputError(f"the graph has no vertex {start!r}")
+        return self._last.outcome.trace(field, number)
+
+    def write(self, location: Any, **options: Unpack[OutputOptions]) -> None:
+        """Write the table to a file, a URL or a database table. `-` is CSV on standard output."""
+        graph = self._finished.graph
+        output = output_for(location, graph._stored.profile.labels, options)
+        with timing(self.seconds, "write"):
+            output.check(graph._inputs)
+            self._last.outcome.write(self._shape, output)
+
+    def summary(self) -> dict[str, Any]:
+        """The answer and the run's figures, as `--json` prints them."""
+        graph = self._finished.graph
+        return {
+            **{name: getattr(self, name) for name in self.answers},
+            "input": graph.description,
+            "vertices": graph.num_vertices,
+            "edges": graph.num_edges,
+            "supersteps": self.supersteps,
+            "stopped": self.stopped,
+            "counters": self._finished.history.counters().largest(_MOST_COUNTERS),
+            "seconds": copy.copy(self.seconds),
+        }
+
+
+def _brief(value: Any) -> str:
+    return f"[{len(value):,} ids]" if isinstance(value, list) and len(value) > 12 else repr(value)

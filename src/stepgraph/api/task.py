@@ -1,0 +1,128 @@
+"""A job from input to output, which may be several runs. It refuses early and cleans up last."""
+
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from stepgraph.api.graph import Graph, check_keywords, is_location, timing
+from stepgraph.api.options import InputOptions, Options, OutputOptions, Progress, ReadKeywords
+from stepgraph.api.result import Result, output_for
+from stepgraph.errors import InputError
+from stepgraph.native import loader, threads
+from stepgraph.stores.outputs import require_unlabelled
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R", bound=Result)
+_FOR_EACH_RUN = ("engine", "master", "shards", "max_supersteps")
+_ONLY_FOR_READING = {"nodes", *InputOptions.__optional_keys__}
+
+
+@dataclass
+class Task:
+    options: dict[str, Any]
+    seconds: dict[str, float] = field(
+        default_factory=lambda: dict.fromkeys(("read", "compile", "run", "write"), 0.0)
+    )
+    stages: int = 0
+    phase: Progress = field(default_factory=lambda: Progress("reading"))
+
+    def report(self, progress: Progress) -> None:
+        self.phase = progress
+        if watcher := self.options.get("progress"):
+            watcher(progress)
+
+
+current: ContextVar[Task | None] = ContextVar("task", default=None)
+
+
+def algorithm(function: Callable[Concatenate[Graph, _P], _R]) -> Callable[Concatenate[Any, _P], _R]:
+    """Make `function(graph, ..., **options)` a whole job that takes all the usual options.
+
+    It may then be given anything that `Graph` takes, and it writes `output`. The function gets
+    the options that it should pass on to `run`.
+    """
+
+    @functools.wraps(function)
+    def job(graph: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if current.get() is not None:
+            return function(graph, *arguments, **keywords)
+        options = {name: keywords.pop(name) for name in keywords.keys() & Options.__optional_keys__}
+        if unknown := keywords.keys() - set(function.__code__.co_varnames[1:]):
+            raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
+        passed = {name: options[name] for name in _FOR_EACH_RUN if name in options}
+        return perform(
+            graph, options, lambda read: function(read, *arguments, **keywords, **passed)
+        )
+
+    return job
+
+
+def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) -> _R:
+    check_keywords(options, Options)
+    task, location = Task(options), options.get("output")
+    inputs = (
+        given._inputs
+        if isinstance(given, Graph)
+        else [*filter(is_location, (given, options.get("nodes")))]
+    )
+    if options.get("keep_iterations") and not is_location(location):
+        raise InputError("--keep-iterations needs an output, beside which to write them")
+    if location is not None:
+        output_for(location, frozenset(), options).check(inputs)
+    token = current.set(task)
+    try:
+        with (
+            threads.limit(options.get("threads")),
+            loader.announcing(lambda busy: _announce(task, busy)),
+        ):
+            graph = _graph(given, task)
+            _check_labels(graph, options)
+            with timing(task.seconds, "run"):
+                result = work(graph)
+            if location is not None:
+                task.report(Progress("writing"))
+                keys = options.keys() & OutputOptions.__optional_keys__
+                result.write(location, **{key: options[key] for key in keys})
+    finally:
+        current.reset(token)
+    if options.get("checkpoint") and result.stopped != "capped":
+        from stepgraph.runtime import checkpoint
+
+        checkpoint.clear(options["checkpoint"], task.stages)
+    return result
+
+
+def _announce(task: Task, compiling: bool) -> None:
+    if watcher := task.options.get("progress"):
+        watcher(Progress("compiling") if compiling else task.phase)
+
+
+def _graph(given: Any, task: Task) -> Graph:
+    options = task.options
+    if isinstance(given, Graph):
+        if misplaced := sorted(
+            name
+            for name in options.keys() & _ONLY_FOR_READING
+            if options[name] is not None and options[name] is not False
+        ):
+            raise InputError(f"the graph has been read already; give {misplaced[0]} to sg.read")
+        graph = given
+    else:
+        keywords = {name: options[name] for name in options.keys() & ReadKeywords.__optional_keys__}
+        graph = Graph(given, options.get("nodes"), **keywords | {"progress": task.report})  # type: ignore[arg-type]
+        task.seconds["compile"] += graph._seconds["compile"]
+    task.seconds["read"] = graph._seconds.get("read", 0.0)
+    return graph
+
+
+def _check_labels(graph: Graph, options: dict[str, Any]) -> None:
+    if labels := graph._stored.profile.labels:
+        if options.get("output") is not None:
+            output_for(options["output"], labels, options).check()
+        for name in ("checkpoint", "keep_iterations", "report", "plot"):
+            if options.get(name):
+                require_unlabelled(
+                    labels, options.get("drop_labels", False), f"--{name.replace('_', '-')}"
+                )

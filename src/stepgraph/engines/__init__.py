@@ -1,0 +1,1 @@
+"""Where shards run: on this machine's threads, on Spark, or as plain Python."""

@@ -1,0 +1,242 @@
+"""Kernels that compute a frontier and find the next. One round is a superstep, where there are any.
+
+The schedules differ only in what makes a vertex due: not halting, or a message (synchronous); its
+last parent (topological); a message among the smallest that wait (monotone).
+"""
+
+import math
+
+import numpy as np
+
+from stepgraph.compiler.primitives import to_word
+from stepgraph.native import Span, kernel
+from stepgraph.native.primitives import address_of, outlined, prefetch, span_at, tick
+from stepgraph.runtime.collections import reset
+from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
+from stepgraph.runtime.mailbox import mail_of
+from stepgraph.runtime.pulling import publish, pull, worth_pulling
+from stepgraph.runtime.pushing import receive, release, spread
+from stepgraph.runtime.vertex import note_count
+
+_AHEAD = 8
+_SAMPLES = 16
+_DUE_BYTES = 0x0101010101010101 * DUE
+
+
+@outlined
+def compute(run: Run, lane: Lane) -> None:
+    """Run the program on a lane's frontier."""
+    program, frontier = run.program, lane.frontier.used()
+    if program.carries_items and program.synchronous:
+        reset(lane.odd if run.round & 1 else lane.even)
+    listed, active = run.listed, 0
+    scattered = listed and _AHEAD < len(frontier) < run.size >> 3
+    for position in range(len(frontier)):
+        if scattered:
+            ahead = frontier[min(position + _AHEAD, len(frontier) - 1)]
+            prefetch(run.route.offsets, ahead)
+            program.prefetch_state(run, ahead)
+        vertex = frontier[position]
+        flags = run.flags[vertex]
+        if program.prioritised and flags & MAIL and _priority(run, vertex) > run.horizon:
+            if listed:
+                lane.upcoming.append(vertex)
+            continue
+        mail = mail_of(run, lane, vertex, flags)
+        if not program.combines and not flags & DUE and len(mail) == 0:
+            continue
+        run.flags[vertex] = DUE if program.synchronous else flags & HEARD
+        lane.vertex = vertex
+        active += 1
+        _call_program(run, lane, vertex, mail)
+        _clear_scratch(run, lane)
+        if program.synchronous and not program.sweeps and listed and run.flags[vertex] & DUE:
+            lane.upcoming.append(vertex)
+        tick()
+    lane.vertex = -1
+    lane.tally.active += active
+    if program.sweeps:
+        program.sweep(program.Self(run), program.Shard(run, lane))
+        _clear_scratch(run, lane)
+    if program.topological:
+        release(run, lane, frontier)
+    lane.tally.messages += lane.edges
+
+
+def _clear_scratch(run: Run, lane: Lane) -> None:
+    if run.program.scribbles:
+        for cell in lane.scribbled.used():
+            lane.scratch[cell] = 0
+        lane.scribbled.length = 0
+
+
+def _call_program(run: Run, lane: Lane, index: int, mail: Span) -> None:
+    program = run.program
+    this, vertex = program.Self(run), program.Vertex(run, lane, index)
+    if not program.map_reduce:
+        program.compute(this, vertex, program.Messages(run, lane, mail))
+    elif run.reducing:
+        program.reduce(this, vertex, program.Messages(run, lane, mail))
+    else:
+        if run.superstep == 0:
+            program.init(this, vertex)
+        program.map(this, vertex)
+
+
+def _priority(run: Run, vertex: int) -> float:
+    return float(to_word(run.inbox[vertex])) * run.program.priority_sign
+
+
+def _choose_horizon(run: Run, lanes: Span, pending: int) -> None:
+    """Let about the smallest quarter of the waiting messages through (rho-stepping)."""
+    scratch = run.lanes[0].order
+    scratch.length = 0
+    scratch.extend(_SAMPLES)
+    sample, count = span_at(np.float64, address_of(scratch.items), 0), 0
+    stride, position = (pending + _SAMPLES - 1) // _SAMPLES, 0
+    for lane in lanes:
+        while position < lane.frontier.length:
+            vertex = lane.frontier.items[position]
+            key, place = _priority(run, vertex) if run.flags[vertex] & MAIL else math.inf, count
+            while place and key < sample[place - 1]:
+                sample[place], place = sample[place - 1], place - 1
+            sample[place], count, position = key, count + 1, position + stride
+        position -= lane.frontier.length
+    run.horizon = sample[count >> 2]
+
+
+def collect(run: Run, lane: Lane) -> None:
+    """List the due vertices of a lane's range."""
+    flags, vertex, stop = run.flags, lane.start, lane.stop
+    lane.frontier.length = lane.upcoming.length = 0
+    everyone = run.pulled
+    while vertex < stop:
+        end = min(vertex + 8, stop)
+        if (
+            everyone
+            or end == stop
+            or span_at(np.int64, address_of(flags) + vertex, 1)[0] & _DUE_BYTES
+        ):
+            count = lane.frontier.extend(8)
+            for candidate in range(vertex, end):
+                lane.frontier.items[count] = candidate
+                count += (flags[candidate] | everyone) & DUE
+            lane.frontier.length = count
+        vertex = end
+
+
+def close(run: Run, lane: Lane) -> None:
+    """Hand what a lane has counted, emitted and addressed to the run, and start it afresh."""
+    if run.program.counts:
+        for label in range(len(lane.counts)):
+            if lane.counts[label]:
+                note_count(run, run.counted, label, lane.counts[label])
+                lane.counts[label] = 0
+        run.counted.take(lane.counted)
+    run.far.take(lane.far)
+    if run.program.emits:
+        run.rows.take(lane.rows)
+    if lane.tally.active or run.program.sweeps:
+        lane.tally.superstep = run.superstep
+        run.tallies.append(lane.tally)
+    lane.tally.active = lane.tally.messages = 0
+    lane.tally.totals = run.no_totals
+
+
+def _forget_posts(lane: Lane) -> None:
+    lane.posts.length = lane.edges = lane.irregular = 0
+    lane.last_sender = -1
+
+
+@kernel
+def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
+    """Run rounds on one thread while they are small. Returns 1 if it left posts undelivered."""
+    program, lane = run.program, run.lanes[0]
+    lane.scratch = scratch
+    while True:
+        if program.prioritised:
+            _choose_horizon(run, run.lanes[0:1], lane.frontier.length)
+        run.round += 1
+        compute(run, lane)
+        run.pulled = 0
+        budget -= 16 + lane.frontier.length + lane.edges
+        dense = program.pulls and not lane.irregular and worth_pulling(run, lane.edges)
+        if lane.edges > run.heavy or (dense and len(run.back.offsets) == 0):
+            return 1
+        if program.pulls and dense:
+            run.all_posted, run.unequal = lane.edges == len(run.route.targets), 0
+            publish(run, lane, lane)
+            if program.combines:
+                pull(run, lane, 0, len(run.flags))
+            else:
+                run.pulled = 1
+        else:
+            spread(run, lane, lane.posts.used(), receive)
+        if (program.pulls and dense) or program.sweeps:
+            collect(run, lane)
+        else:
+            lane.frontier.swap(lane.upcoming)
+            lane.upcoming.length = 0
+        _forget_posts(lane)
+        if program.synchronous:
+            run.totals = lane.tally.totals
+            close(run, lane)
+            run.superstep += 1
+        if (
+            not 0 < lane.frontier.length <= run.crowd
+            or run.superstep > last_superstep
+            or budget < 0
+        ):
+            close(run, lane)
+            return 0
+        tick()
+
+
+@kernel
+def compute_lanes(task: int, run: Run, scratch: Span) -> None:
+    run.lanes[1 + task].scratch = scratch
+    compute(run, run.lanes[1 + task])
+
+
+@kernel
+def collect_lanes(task: int, run: Run, first: int) -> None:
+    collect(run, run.lanes[first + task])
+
+
+@kernel
+def close_lanes(run: Run) -> None:
+    for lane in run.lanes:
+        _forget_posts(lane)
+        close(run, lane)
+
+
+@kernel
+def muster(run: Run) -> int:
+    """After `collect_lanes`: list a small frontier in lane 0. Returns how many vertices are due."""
+    alone, lanes, pending = run.lanes[0], run.lanes[1:], 0
+    if len(lanes):
+        alone.frontier.length = alone.upcoming.length = 0
+    for lane in lanes:
+        pending += lane.frontier.length
+    run.listed = pending <= run.crowd
+    if run.listed:
+        for lane in lanes:
+            alone.frontier.take(lane.frontier)
+        return int(alone.frontier.length)
+    if run.program.prioritised:
+        _choose_horizon(run, lanes, pending)
+    return pending
+
+
+@kernel
+def wake_all(run: Run) -> None:
+    for vertex in range(run.size):
+        run.flags[vertex] |= 0 if run.flags[vertex] & SETTLED else DUE
+
+
+@kernel
+def hash_state(run: Run) -> int:
+    total = 0
+    for vertex in range(run.size):
+        total += run.program.hash_state(run, vertex)
+    return total
