@@ -2,7 +2,7 @@
 
     python benchmarks/reading.py [--edges 16000000] [--only csv,parquet] [--folder DIR]
 
-Every figure is the best of several runs in a fresh process. The files are the same random graph.
+Every figure is the best of a few runs, each in a fresh process, on the same random graph.
 """
 
 import argparse
@@ -39,6 +39,7 @@ CASES = {
     "hadoop": ("hadoop.txt", "hadoop"),
     "triangle": ("triangle.txt", "triangle"),
 }
+RUNS = 3
 BARE = {"csv": pl.read_csv, "parquet": pl.read_parquet}
 
 
@@ -63,14 +64,16 @@ def make(name, path, edge_count):
 
 
 def measure(path, format, bare):
-    """Wall seconds, CPU seconds, and peak megabytes after one read."""
-    runs = []
-    for _ in range(3):
-        wall, cpu = time.perf_counter(), time.process_time()
-        BARE[format](path) if bare else read(path, None, ReadOptions(format=format))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        runs.append((time.perf_counter() - wall, time.process_time() - cpu, peak))
-    return [min(column) for column in zip(*runs, strict=True)]
+    """Wall seconds, CPU seconds and peak megabytes of one read."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    BARE[format](path) if bare else read(path, None, ReadOptions(format=format))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return time.perf_counter() - wall, time.process_time() - cpu, peak
+
+
+def best(*arguments):
+    runs = [apart(measure, *arguments) for _ in range(RUNS)]
+    return [min(figures) for figures in zip(*runs, strict=True)]
 
 
 def apart(function, *arguments):
@@ -89,10 +92,10 @@ def compare(names, edge_count, folder):
         if not path.exists():
             apart(make, name, path, edge_count)
         size = path.stat().st_size
-        wall, cpu, peak = apart(measure, path, format, False)
+        wall, cpu, peak = best(path, format, False)
         csv_rate = csv_rate or cpu / size
         if format in BARE:
-            against = f"{cpu / apart(measure, path, format, True)[1]:.2f}x Polars alone"
+            against = f"{cpu / best(path, format, True)[1]:.2f}x Polars alone"
         else:
             against = f"{cpu / size / csv_rate:.2f}x csv, a byte"
         print(f"{name:18} {size / 1e6:6.0f} {wall:7.2f} {cpu:6.2f} {peak:8.0f}  {against}")

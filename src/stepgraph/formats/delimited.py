@@ -22,7 +22,7 @@ class CsvReader(LineReader):
 
     def learn(self, head: Head, like: Dialect | None = None) -> None:
         self.dialect = find_dialect(head, self.options, self.nodes, self.source.name, like)
-        header = self.dialect.header
+        self.parser, header = FieldParser(self.dialect), self.dialect.header
         self.roles, self.names, self.start = header.roles, header.names, head.offset(header.start)
         self.decimal_comma = self.dialect.separator == ";"
         self.splittable = not (head.recoded or self.dialect.multiline)
@@ -35,7 +35,7 @@ class CsvReader(LineReader):
         return reader
 
     def parse(self, block: Block) -> Columns:
-        rows = FieldParser(self.dialect).rows(block)
+        rows = self.parser.rows(block)
         if self.dialect.header.written:
             rows = self._without_repeated_headers(rows)
         if (name := self.dialect.floated) and rows[name].dtype == pl.String:
@@ -47,7 +47,9 @@ class CsvReader(LineReader):
         first, last = self.roles.ids[0], self.roles.weight or self.roles.ids[-1]
         if first == last or rows[first].dtype != pl.String or not (rows[first] == first).any():
             return rows
-        return rows.keep(rows[first].ne_missing(first) | rows[last].ne_missing(last))
+        return rows.keep(
+            rows[first].ne_missing(first) | rows[last].cast(pl.String).ne_missing(last)
+        )
 
 
 def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes], separator: str = ",") -> None:

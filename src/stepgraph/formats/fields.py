@@ -28,10 +28,13 @@ class FieldParser:
         self.roles = dialect.header.roles
         self.columns = dialect.header.names
         self.decimal_comma = dialect.separator == ";"
+        self.schema = self._likely_schema()
 
     def rows(self, block: Block) -> Rows:
         block = self._without_comments(block)
-        frame = self._numbers(block.data)
+        frame = None
+        if self.schema[self.roles.ids[0]] == pl.String or not has_padding(block.data):
+            frame = self._polars(block.data, self.schema)
         if frame is None:
             frame = self._text(block)
 
@@ -46,18 +49,14 @@ class FieldParser:
         unless = full_row if self.dialect.hash_starts_id else SHEET_ERROR.encode()
         return block.without_comments(self.dialect.comments.encode(), unless)
 
-    def _numbers(self, data: bytes) -> pl.DataFrame | None:
-        """The block with ids and weights parsed as the numbers that the head suggests."""
+    def _likely_schema(self) -> _Schema:
+        """The types that the head suggests."""
         kinds = {name: _integer_type(self.dialect.sample[name]) for name in self.columns}
-        if self.roles.listed or not all(map(kinds.get, self.roles.ids)) or has_padding(data):
-            return None
-        schema: _Schema = {name: kinds[name] or pl.String for name in self.columns}
-        for name in self.columns:
-            if name == self.roles.weight:
-                schema[name] = kinds[name] or (pl.String if self.decimal_comma else pl.Float64)
-            elif kinds[name] and name not in self.roles.ids:
-                schema[name] = pl.Int64
-        return self._polars(data, schema)
+        if self.roles.listed or not all(map(kinds.get, self.roles.ids)):
+            kinds = {name: kind for name, kind in kinds.items() if name == self.roles.weight}
+        if self.roles.weight in kinds and not self.decimal_comma:
+            kinds[self.roles.weight] = kinds[self.roles.weight] or pl.Float64
+        return {name: kinds.get(name) or pl.String for name in self.columns}
 
     def _text(self, block: Block) -> pl.DataFrame:
         schema: _Schema = dict.fromkeys(self.columns, pl.String)
@@ -73,6 +72,8 @@ class FieldParser:
         separator = self.dialect.separator
         if separator == SPACES:
             data = data.replace(b"\t", b" ")
+        if b'"' in data and _has_loose_quotes(data, separator):
+            return None
         kinds = list(schema.values())
         kinds += [pl.String] * (self.dialect.width - len(schema))
         fields: _Schema = {str(position): kind for position, kind in enumerate(kinds)}
@@ -141,6 +142,12 @@ def _integer_type(cells: list[str]) -> type[pl.DataType] | None:
     if not all(PLAIN_INTEGER.fullmatch(cell) for cell in cells if cell):
         return None
     return pl.Int32 if max(map(len, cells), default=0) < 10 else pl.Int64
+
+
+def _has_loose_quotes(data: bytes, separator: str) -> bool:
+    """Whether a quote is unpaired, or opens a field after a space. Polars misreads both."""
+    spaced = (b'%s "' % before in data for before in (separator.encode(), b"\n", b" "))
+    return data.count(b'"') % 2 == 1 or data.startswith(b' "') or (b" " in data and any(spaced))
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -17,7 +17,7 @@ from stepgraph.formats.text import Block
 from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
-_ATOM = r'(?:"(?:[^"\\]|\\.)*"|[^\s\[\],"]+)'
+_ATOM = r'(?:"(?:[^"\\\x00-\x1f]|\\.)*"|[^\s\[\],"]+)'
 _PAIR = rf"\[\s*{_ATOM}\s*,\s*{_ATOM}\s*\]"
 _VERTEX = rf"^\[\s*{_ATOM}\s*,\s*{_ATOM}\s*,\s*\[\s*(?:{_PAIR}\s*(?:,\s*{_PAIR}\s*)*)?\]\s*\]$"
 

@@ -29,7 +29,8 @@ class HadoopReader(LineReader):
 
     def parse(self, block: Block) -> Columns:
         lines = self._fields(block)
-        edges = pl.col("edges").replace("NULL", "").str.strip_suffix(",").str.split(",")
+        edges = pl.col("edges").replace("NULL", "") if b"NULL" in block.data else pl.col("edges")
+        edges = edges.str.strip_suffix(",").str.split(",")
         links = lines.select(source=pl.lit(plain_integers(lines["id"])), target=edges)
         links = links.explode("target")
         if b" " in block.data:
@@ -46,8 +47,11 @@ class HadoopReader(LineReader):
     def _fields(self, block: Block) -> Rows:
         names = ["id", *["weight"] * self.weighted, "edges", "distance", "color", "path", "rest"]
         lines, text = block.lines(), pl.col("text")
-        gap = r"\t" if b" " not in block.data else r"\t+" if b"\t" in block.data else " +"
-        fields = text.str.replace(gap, "|").str.splitn("|", len(names))
+        if b"\t" in block.data:
+            text = text.str.replace("\t", "|", literal=True)
+        else:
+            text = text.str.replace(" +", "|")
+        fields = text.str.splitn("|", len(names))
         rows = lines.select(fields.struct.rename_fields(names).struct.unnest())
         if b" " in block.data:
             rows = rows.select(pl.all().str.strip_chars())

@@ -105,7 +105,7 @@ _ALL_FORMATS = (
         "giraph:JsonReader",
         graph_writer="giraph:write_json",
         holds=_LISTS | {"value"},
-        signature=r"\[[^\n\[\]]+,[^\n\[\]]+, *\[ *[\[\]]",
+        signature=r"\[[^\n\[\],]+,[^\n\[\]]+, *\[ *[\[\]]",
     ),
     Format(
         "adjacency",
@@ -154,7 +154,7 @@ _ALL_FORMATS = (
         "dot:DotReader",
         graph_writer="dot:write_graph",
         holds=_ALL,
-        signature=r'(?i)(//.*\s*|/\*(?s:.*?)\*/\s*)*+(strict\s+)?(di)?graph\b\s*(\w+|".*")?\s*\{',
+        signature=r'(?i)(//.*\s*|/\*(?s:.*?)\*/\s*)*+(strict\s+)?(di)?graph\b\s*+(\w+|".*")?\s*+\{',
     ),
     Format(
         "graphml",

@@ -55,7 +55,7 @@ class Roles:
 @lru_cache(maxsize=1024)
 def _word(name: str) -> str:
     """`FromNodeId`, `Parent ID` and `Duration (days)` are `from`, `parent` and `duration`."""
-    letters = re.sub(r"\([^()]*\)|[\W_]", "", name.casefold())
+    letters = re.sub(r"\([^()]*\)|[\W_]", "", name[:200].casefold())
     return re.sub(r"(?<=.)(node|vertex|task)?(ids?)?$", "", letters, count=1)
 
 

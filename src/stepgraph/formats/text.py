@@ -110,7 +110,8 @@ class Block:
         # The leading line keeps Polars from taking the first bytes for a compression mark.
         text = pl.read_lines(b"\n" + self.data).to_series()[1:].str.strip_chars()
         rows = Rows(text.to_frame("text"), self.where, textual=True)
-        return rows.keep((text != "") & ~text.str.starts_with("#"))
+        filled = text.str.len_bytes() > 0
+        return rows.keep(filled & ~text.str.starts_with("#") if b"#" in self.data else filled)
 
     def without_comments(self, marks: bytes, unless: bytes = b"") -> "Block":
         """Lines that start with any of `marks` become blank, unless a pattern follows it."""
