@@ -59,6 +59,8 @@ def test_a_file_reads_alike_however_it_was_saved(load, content):
         ('from,to\n"Paris, TX",Rome\n', [("Paris, TX", "Rome")]),
         ('from,to\n5" pipe,6" pipe\nx,5" pipe\n', [('5" pipe', '6" pipe'), ("x", '5" pipe')]),
         ('from,to\n"two\nlines",b\n', [("two\nlines", "b")]),
+        ("1 2 0,5\n2\t3 1,5\n", [(1, 2, 0.5), (2, 3, 1.5)]),
+        ("1, 2\n2, 3\n", [(1, 2), (2, 3)]),
         ("5,10,1.0\n", [(5, 10, 1.0)]),
         ("0001,0002\n", [("0001", "0002")]),
         ("from,to\n7,007\n", [("7", "007")]),
@@ -221,3 +223,15 @@ def test_a_node_table_adds_columns_to_a_task_table(load):
     graph = load("id,weight,parents\na,1,\nb,2,a\n", nodes="id,label\nb,red\nc,blue\n")
     assert set(graph.nodes.rows()) == {("a", 1, None), ("b", 2, "red"), ("c", 0, "blue")}
     assert graph.locate_node(3).endswith("nodes.csv, line 3")
+
+
+def test_node_tables_of_ids_alone_and_of_giraphs_distances(load):
+    assert load("1,2\n", nodes="id\nNew York\nRome\n").nodes.rows() == [("New York",), ("Rome",)]
+    distances = load("1,2\n", nodes="1\t0.5\n2\tInfinity\n").nodes
+    assert distances.to_dicts() == [{"id": 1, "value": 0.5}, {"id": 2, "value": float("inf")}]
+
+
+@pytest.mark.parametrize("line", ["1" * 300_000 + "x,2,y", "graph" + " " * 300_000 + "x"], ids=len)
+def test_a_long_odd_line_is_refused_in_linear_time(load, line):
+    with pytest.raises(InputError, match="line 1"):
+        load(line)

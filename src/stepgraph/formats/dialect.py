@@ -77,6 +77,8 @@ def find_dialect(
         header = replace(like.header, start=start, written=False)
     header = header or find_header(rows, options, nodes, file)
     data = [row for row in rows[header.start :] if any(row)]
+    if header.written and len(header.names) == 1 and separator == SPACES:
+        separator, data = ",", [[" ".join(row)] for row in data]  # A lone column may hold spaces.
     sample = _sample(header.names, data)
     multiline = len(lines) - starts[header.start] > len(rows) - header.start
     return Dialect(
@@ -157,7 +159,9 @@ def _separators(lines: list[str]) -> list[str]:
         return alike / 2 if separator == SPACES else (alike + counts.total()) / 2
 
     ranked = sorted(_SEPARATORS, key=agreement, reverse=True)
-    numeric = all(NUMBER.fullmatch(word) for line in bare for word in line.split())
-    if ranked[0] == "\t" and numeric and any(" " in line.strip() for line in bare):
+    # Among bare numbers, as in `1<TAB>2 0,5`, it is the white space that separates.
+    words = [line.split() for line in bare]
+    numeric = all(NUMBER.fullmatch(word) and word[-1] != "," for row in words for word in row)
+    if numeric and any(" " in line.strip() for line in bare):
         ranked.insert(0, SPACES)
     return [separator for separator in ranked if agreement(separator)] or [","]

@@ -51,7 +51,7 @@ def find_header(rows: Sample, options: ReadOptions, nodes: bool, file: str) -> H
         require_data(rows, start, nodes, file)
     # The first row's last cells may be blank, as a root's parent is.
     width = max(min(len(rows[start]), widest), 1 if nodes else 2)
-    return _positional(width, first, start, options, nodes, where)
+    return _positional(width, rows, start, options, nodes, where)
 
 
 def require_data(rows: Sample, start: int, nodes: bool, file: str) -> None:
@@ -139,12 +139,13 @@ def _names(cells: list[str]) -> tuple[str, ...]:
 
 
 def _positional(
-    width: int, first: list[str], start: int, options: ReadOptions, nodes: bool, where: str
+    width: int, rows: Sample, start: int, options: ReadOptions, nodes: bool, where: str
 ) -> Header:
     """With no header, edges are `from to [weight]` and nodes are `id [value]`."""
     names = _names([""] * width)
     if nodes and options.id_column is None and width <= 2:
-        weighted = len(first) == 2 and NUMBER.fullmatch(first[1])
+        values = [cell for row in rows[start:] for cell in row[1:2]]
+        weighted = values and NUMBER.fullmatch(values[0]) and "Infinity" not in values
         roles = Roles(id="id", weight="value" if weighted else None)
         return Header(("id", "value")[:width], roles, start, False)
     if not nodes and options.from_column is None and options.to_column is None and width <= 3:
