@@ -32,7 +32,11 @@ def hdfs_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hdfs")
     (port,) = free_ports(1)
     details = folder / "details.json"
-    settings = {"hdfs.minidfs.basedir": folder / "data", "dfs.blocksize": 1 << 20}
+    settings = {
+        "hdfs.minidfs.basedir": folder / "data",
+        "dfs.blocksize": 1 << 20,
+        "dfs.heartbeat.interval": 1,
+    }
     command = java(
         classpath(*JARS),
         "org.apache.hadoop.test.MiniDFSClusterManager",
