@@ -48,6 +48,13 @@ def test_lists_of_children_and_vertex_columns(server, read):
     assert graph.undirected
 
 
+def test_regions_that_each_lack_some_columns(server, read):
+    rows = {"1": {"cf:children": "2"}, "2": {"cf:x": "7", "cf:y": ""}, "3": {"cf:y": "8"}}
+    table = filled(server, rows, splits=["11", "22"])
+    graph = read(server.url(table, f"{CHILDREN}&columns=cf:x,cf:y"))
+    assert (graph.edges.rows(), graph.nodes.rows()) == ([(1, 2)], [(2, 7, None), (3, None, 8)])
+
+
 def test_a_table_of_nodes_alone(server, read):
     table = filled(server, {"a": {"cf:cost": "3"}})
     graph = read(server.url(table, "columns=cf:cost"), weight_column="cost")

@@ -95,6 +95,7 @@ class AddressDecoder(Decoder):
         frames = []
         for column in self.address.columns:
             found = cells.filter(column.matches())
+            found = found.with_columns(pl.when(pl.col("value") != b"").then("value"))
             values = self._values(found, "value", column.name)
             frames.append(pl.DataFrame({"id": found["row"], column.name: values}))
         nodes = pl.concat(frames, how="align_full")
@@ -118,7 +119,9 @@ class AddressDecoder(Decoder):
             return data.cast(pl.String)
         except pl.exceptions.PolarsError:
             row, value = next(
-                pair for pair in zip(cells["row"], data, strict=True) if not _is_text(pair[1])
+                pair
+                for pair in zip(cells["row"], data, strict=True)
+                if not _is_text(pair[1] or b"")
             )
             raise InputError(
                 f"{self.address.at(row)}: {show(value)} is not UTF-8 text; "

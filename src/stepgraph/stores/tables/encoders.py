@@ -39,9 +39,8 @@ class Encoder(ABC, Generic[Data]):
         value = pl.col(values.name)
         if kind := self.address.binary.get(name):
             numbers = values.cast(BINARY_TYPES[kind], strict=False)
-            kept = (
-                numbers.is_not_null() if "float" in kind else numbers.cast(values.dtype) == values
-            )
+            exact = numbers.cast(values.dtype, strict=False) == values
+            kept = numbers.is_not_null() if numbers.dtype.is_float() else exact
             for misfit in values.filter(values.is_not_null() & ~kept.fill_null(False)).head(1):
                 raise OutputError(f"{self.address}: {name} {misfit!r} is no {kind}; change binary=")
             return numbers.to_frame().select(big_endian(value, kind)).to_series()
@@ -74,9 +73,7 @@ class ResultEncoder(Encoder[pl.DataFrame]):
             raise OutputError(f"{self.address}: the result has no column to store beside its ids")
         index = pl.int_range(pl.len())
         first = pl.when(pl.col("id").ne_missing(pl.col("id").shift())).then(index).forward_fill()
-        suffix = (
-            pl.when(index > first).then(pl.format("#{}", index - first + 1)).otherwise(pl.lit(""))
-        )
+        suffix = pl.when(index > first).then(pl.format("#{}", index - first + 1)).fill_null("")
         places = table.select(index=index, suffix=suffix.cast(pl.Binary))
         parts = [
             self._cells(table, name, Column(self.address.family, name.encode())).hstack(

@@ -64,8 +64,8 @@ def _installed(launcher: Path) -> str:
 def _loader(*classpath: str) -> Any:
     if not jpype.isJVMStarted():
         opens = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED]
-        try:
-            jpype.startJVM(*opens, "-Xrs", interrupt=False)
+        try:  # -Xrs leaves signals to Python
+            jpype.startJVM(*opens, "-Xrs", "-XX:+UseParallelGC", interrupt=False)
         except (OSError, ValueError) as error:
             raise StepgraphError(f"tables need Java 17 or later, at JAVA_HOME: {error}") from None
         # As a daemon, neither this thread nor any that it starts can hold up the exit.
