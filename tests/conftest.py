@@ -1,7 +1,14 @@
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["servers.hdfs", "servers.s3", "servers.spark"]
+if find_spec("jpype") and find_spec("happybase"):
+    pytest_plugins += ["servers.accumulo", "servers.hbase"]
+else:
+    collect_ignore = ["stores/tables"]
 
 settings.register_profile(
     "seeded",

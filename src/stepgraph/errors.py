@@ -29,5 +29,9 @@ class CycleError(InputError):
         self.cycle = cycle or []
 
 
+class ClusterError(StepgraphError):
+    """Spark could not finish a stage."""
+
+
 class TooLargeError(StepgraphError, MemoryError):
     """The job needs more memory than the machine has."""

@@ -9,9 +9,6 @@ import pytest
 from formats.graphs import edges, node_values, vertices
 
 from stepgraph.errors import InputError
-from stepgraph.formats import hadoop
-from stepgraph.formats.options import ReadOptions
-from stepgraph.stores.reading import read
 from stepgraph.stores.writing import write_table
 
 BANNER = "%%MatrixMarket matrix coordinate"
@@ -123,17 +120,6 @@ def test_hadoop_state_is_node_columns(load):
         (2, None, "WHITE", None),
         (3, 4, "BLACK", "1,2"),
     ]
-
-
-@pytest.mark.parametrize("name", ["small", "large", "readme-dangling23"])
-def test_hadoop_lines_are_the_jobs_own(shared, name):
-    path = shared / "hadoop-job" / f"expected-{name}"
-    graph = read(path, None, ReadOptions())
-    lists = graph.edges.group_by(id="source").agg(edges="target")
-    frame = graph.nodes.join(lists, on="id", how="left", maintain_order="left").with_columns(
-        pl.col("path").str.extract_all(r"\d+").cast(pl.List(pl.Int64))
-    )
-    assert hadoop.lines(frame) == path.read_bytes()
 
 
 def test_the_dot_language(load):

@@ -1,7 +1,5 @@
 """A real HDFS: Hadoop's MiniDFSCluster, from Maven.
 
-    from servers.hdfs import hdfs, hdfs_server  # noqa: F401
-
 `hdfs` is the URL of a new folder.
 """
 

@@ -88,15 +88,20 @@ class Server:
 
     def assert_loopback(self):
         """Check that the server listens on loopback alone, and return its ports."""
-        ports = set()
-        for member in self.members():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                for connection in member.net_connections("tcp"):
-                    if connection.status == psutil.CONN_LISTEN:
-                        host = ipaddress.ip_address(connection.laddr.ip.removeprefix("::ffff:"))
-                        assert host.is_loopback, f"{member.name()} listens on {connection.laddr}"
-                        ports.add(connection.laddr.port)
-        return ports
+        return assert_loopback(self.members())
+
+
+def assert_loopback(processes):
+    """Check that some processes listen on loopback alone, and return their ports."""
+    ports = set()
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for connection in process.net_connections("tcp"):
+                if connection.status == psutil.CONN_LISTEN:
+                    host = ipaddress.ip_address(connection.laddr.ip.removeprefix("::ffff:"))
+                    assert host.is_loopback, f"{process.name()} listens on {connection.laddr}"
+                    ports.add(connection.laddr.port)
+    return ports
 
 
 def java(classpath, main, *arguments, options=()):

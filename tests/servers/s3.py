@@ -1,7 +1,5 @@
 """A real S3 server: SeaweedFS, from conda-forge.
 
-    from servers.s3 import s3, s3_server  # noqa: F401
-
 `s3` is the URL of a new bucket. While a test has it, the environment leads every client, child
 processes included, to this server.
 """

@@ -7,8 +7,7 @@ from urllib.parse import quote
 
 import polars as pl
 import pytest
-from servers.hdfs import hdfs, hdfs_server  # noqa: F401
-from servers.s3 import KEY, SECRET, s3, s3_server  # noqa: F401
+from servers.s3 import KEY, SECRET
 
 from stepgraph.errors import InputError, OutputError, ProgramError
 from stepgraph.formats.options import ReadOptions

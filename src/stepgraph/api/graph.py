@@ -1,9 +1,9 @@
 """The graph that users hold, and how it is made from files, tables, frames and other libraries."""
 
-import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Unpack
 
 import polars as pl
@@ -17,12 +17,15 @@ from stepgraph.graph.build import build
 from stepgraph.graph.columns import Columns
 from stepgraph.native import loader, threads
 from stepgraph.runtime.tables import in_ids
-from stepgraph.stores import tables
+from stepgraph.stores import inputs
+from stepgraph.stores.inputs import is_location, is_mapped
 
 
 def check_keywords(given: Mapping[str, Any], known: Any) -> None:
     if unknown := given.keys() - known.__optional_keys__:
         raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
+    if given.get("master") and given.get("engine") not in (None, "spark"):
+        raise InputError("a master is for the spark engine")
     if given.get("engine") not in (None, "local", "spark", "debug"):
         raise InputError(f"the engine is local, spark or debug, not {given['engine']!r}")
     for name in ("threads", "shards", "max_supersteps", "parts"):
@@ -30,14 +33,14 @@ def check_keywords(given: Mapping[str, Any], known: Any) -> None:
             raise InputError(f"{name} must be at least 1")
 
 
+def wants_spark(options: Mapping[str, Any]) -> bool:
+    return options.get("engine") == "spark" or bool(options.get("master"))
+
+
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(
         **{name: given[name] for name in given.keys() & InputOptions.__optional_keys__}
     )
-
-
-def is_location(given: object) -> bool:
-    return isinstance(given, str | os.PathLike) or tables.is_table(given)
 
 
 @contextmanager
@@ -130,10 +133,7 @@ class Graph:
     @property
     def edges(self) -> pl.DataFrame:
         """`source`, `target` and the edge columns, in that order."""
-        shard = self._stored.whole()
-        ends = {"source": shard.out.sources(), "target": shard.out.targets}
-        named = {name: shard.ids.at(pl.Series(numbers)) for name, numbers in ends.items()}
-        return pl.DataFrame(named | shard.out.columns)
+        return self._columns().edges
 
     def first_negative_weight(self) -> str | None:
         """Where in the input the first negative edge weight is, if there is one."""
@@ -151,14 +151,10 @@ class Graph:
         return Graph._of(self._stored.leaving(column), self._inputs)
 
     def _columns(self) -> Columns:
-        nodes, profile = self.nodes, self._stored.profile
-        return Columns(
-            self.edges,
-            nodes if nodes.width > 1 else None,
-            nodes["id"],
-            profile.undirected,
-            labels=profile.labels,
-        )
+        shard = self._stored.whole()
+        columns = shard.columns(0, shard.size)
+        nodes = None if columns.nodes is None else in_ids(columns.nodes, shard.ids.at)
+        return replace(columns, nodes=nodes, undirected=self.undirected)
 
     def to_networkx(self) -> Any:
         from stepgraph.formats.objects import to_networkx
@@ -173,32 +169,35 @@ class Graph:
 
 
 def _load(edges: Any, nodes: Any, given: ReadKeywords) -> Stored:
-    report = given.get("progress")
-    columns = load_columns(edges, nodes, read_options(given), report)
-    if report:
-        report(Progress("building"))
-    return LocalGraph(*build(columns))
+    options, report = read_options(given), given.get("progress")
+    if type(edges).__module__.startswith("pyspark") or (wants_spark(given) and is_location(edges)):
+        from stepgraph.engines.spark.loading import load
+
+        stored: Stored = load(edges, nodes, options, given.get("master"), given.get("shards"))
+    elif (
+        is_mapped(edges, options.format)
+        and nodes is None
+        and options == ReadOptions(options.format)
+    ):
+        from stepgraph.stores.mapped import open_graph
+
+        stored = LocalGraph(*open_graph(edges))
+    else:
+        columns = load_columns(edges, nodes, options, report)
+        if report:
+            report(Progress("building"))
+        stored = LocalGraph(*build(columns))
+    if (
+        options.weight_column
+        and "weight" not in stored.profile.edge_types | stored.profile.node_types
+    ):
+        raise InputError(f"--weight-column: the input has no column {options.weight_column!r}")
+    return stored
 
 
 def load_columns(edges: Any, nodes: Any, options: ReadOptions, report: Any) -> Columns:
-    """The columns of an input of any kind."""
     progress = report and (lambda done, total: report(Progress("reading", done, total)))
-    package = type(edges).__module__.partition(".")[0]
-    if tables.is_table(edges):
-        return tables.read(edges, options, progress)
-    if is_location(edges):
-        from stepgraph.stores.reading import read
-
-        return read(edges, nodes, options, progress)
-    if package in ("networkx", "scipy"):
-        from stepgraph.formats import objects
-
-        return (objects.from_networkx if package == "networkx" else objects.from_scipy)(
-            edges, options
-        )
-    from stepgraph.formats.frames import from_frames
-
-    return from_frames(edges, nodes, options)
+    return inputs.read(edges, nodes, options, progress)
 
 
 def read(location: Any, nodes: Any = None, **options: Unpack[ReadKeywords]) -> Graph:

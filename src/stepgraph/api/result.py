@@ -94,6 +94,10 @@ class Result:
         """The first rows of the table, which on Spark is all that the driver then holds."""
         return self._last.outcome.table(lambda table: self._shape(table).head(rows)).head(rows)
 
+    def to_spark(self) -> Any:
+        """The table as a Spark DataFrame. From the Spark engine, it never passes the driver."""
+        return self._last.outcome.to_spark(self._shape)
+
     @cached_property
     def graph(self) -> Graph:
         """The graph with the program's state as node columns, for another program to start from."""
@@ -135,7 +139,7 @@ class Result:
         graph = self._finished.graph
         output = output_for(location, graph._stored.profile.labels, options)
         with timing(self.seconds, "write"):
-            output.check(graph._inputs)
+            output.check_for_table(graph._inputs, folder=None)
             self._last.outcome.write(self._shape, output)
 
     def summary(self) -> dict[str, Any]:

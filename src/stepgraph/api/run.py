@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from stepgraph.api.graph import Graph
+from stepgraph.api.graph import Graph, wants_spark
 from stepgraph.api.options import Options, Progress
 from stepgraph.api.result import Finished, Result, output_for
 from stepgraph.api.task import Task, current, perform
@@ -24,7 +24,7 @@ def run(program: BaseProgram, graph: Any, **options: Unpack[Options]) -> Result:
     task = current.get()
     if task is None:
         return perform(graph, dict(options), lambda read: run(program, read, **options))
-    stored: Stored = graph._stored
+    stored = _placed(graph._stored, options)
     job = Job.of(program, stored.profile, stored.ids, stored.texts)
     stage, task.stages = task.stages, task.stages + 1
     for name in () if job.schema.synchronous else ("max_supersteps", "keep_iterations"):
@@ -48,11 +48,22 @@ def run(program: BaseProgram, graph: Any, **options: Unpack[Options]) -> Result:
     return Result(Finished(graph, job, outcome, *figures))
 
 
+def _placed(stored: Stored, options: Options) -> Stored:
+    """The graph where the engine needs it."""
+    if wants_spark(options):
+        from stepgraph.engines.spark.graph import on_spark
+
+        return on_spark(stored, options.get("master"), options.get("shards"))
+    if options.get("engine") and not isinstance(stored, LocalGraph):
+        return LocalGraph(stored.whole(), stored.profile)
+    return stored
+
+
 def _start(stored: Stored, job: Job, options: Options) -> Running:
-    if options.get("engine") == "debug":
+    if options.get("engine") == "debug" and isinstance(stored, LocalGraph):
         from stepgraph.engines.debug import DebugSession
 
-        return DebugSession(LocalGraph(stored.whole(), stored.profile), job)
+        return DebugSession(stored, job)
     return stored.start(job, options.get("shards"))
 
 
@@ -70,7 +81,7 @@ def _watchers(
         if task.options.get("engine") == "debug":
             session.save("")
         size = 32 * graph.num_vertices + 4 * graph.num_edges
-        checkpoints = Checkpoints(location, stage, driver, graph._stored.digest, size)
+        checkpoints = Checkpoints(location, stage, driver, graph._stored.checksum, size)
         checkpoints.resume()
         watchers.append(checkpoints)
     return watchers

@@ -6,11 +6,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from stepgraph.api.graph import Graph, check_keywords, is_location, timing
+from stepgraph.api.graph import Graph, check_keywords, timing, wants_spark
 from stepgraph.api.options import InputOptions, Options, OutputOptions, Progress, ReadKeywords
 from stepgraph.api.result import Result, output_for
+from stepgraph.engines.interface import holding
+from stepgraph.engines.local import LocalGraph
 from stepgraph.errors import InputError
 from stepgraph.native import loader, threads
+from stepgraph.stores.inputs import is_location
 from stepgraph.stores.outputs import require_unlabelled
 
 _P = ParamSpec("_P")
@@ -70,10 +73,17 @@ def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) ->
     if options.get("keep_iterations") and not is_location(location):
         raise InputError("--keep-iterations needs an output, beside which to write them")
     if location is not None:
-        output_for(location, frozenset(), options).check(inputs)
+        here = (
+            isinstance(given._stored, LocalGraph)
+            if isinstance(given, Graph)
+            else is_location(given)
+        )
+        folder = wants_spark(options) or (False if here else None)
+        output_for(location, frozenset(), options).check_for_table(inputs, folder)
     token = current.set(task)
     try:
         with (
+            holding(),
             threads.limit(options.get("threads")),
             loader.announcing(lambda busy: _announce(task, busy)),
         ):

@@ -3,10 +3,11 @@
 import inspect
 import sys
 import typing
+from collections.abc import MutableMapping
 from enum import Enum
-from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -35,9 +36,18 @@ _TYPES = (
 )
 
 
-@lru_cache(maxsize=1024)
+RESOLVED: MutableMapping[type, dict[str, Any]] = WeakKeyDictionary()
+"""Each class's annotations. They travel with a program, whose module a worker may not have."""
+
+
 def annotations(cls: type, program: type) -> dict[str, Any]:
     """A class's annotations and its bases'. Postponed ones may name the program's inner classes."""
+    if cls not in RESOLVED:
+        RESOLVED[cls] = _resolve(cls, program)
+    return RESOLVED[cls]
+
+
+def _resolve(cls: type, program: type) -> dict[str, Any]:
     found = {}
     for base in cls.__mro__[::-1]:
         for name, hint in inspect.get_annotations(base).items():
@@ -55,7 +65,7 @@ def annotations(cls: type, program: type) -> dict[str, Any]:
 
 
 def _scope(cls: type, program: type) -> dict[str, Any]:
-    """A module's names. A script's classes reach a worker without it, but with their functions."""
+    """The names of a class's module, and those that the program's methods can see."""
     scope = dict(getattr(sys.modules.get(cls.__module__), "__dict__", {}))
     for _, member in inspect.getmembers_static(program, inspect.isfunction):
         if member.__module__ == cls.__module__:
@@ -72,12 +82,18 @@ class Declarations:
 
     def __init__(self, program: type, profile: Profile) -> None:
         self._program = program
+        self.classes: set[type] = {program}
+        """Those whose annotations have been read."""
         self.id = VertexId(number_dtype(profile.vertices))
         weights = profile.node_types.get("weight"), profile.edge_types.get("weight")
         self._weight = _SCALARS[int if all(w is None or w.is_integer() for w in weights) else float]
 
+    def _annotations(self, cls: type) -> dict[str, Any]:
+        self.classes.add(cls)
+        return annotations(cls, self._program)
+
     def of_class(self, cls: type | None) -> dict[str, Field]:
-        hints = annotations(cls, self._program) if cls else {}
+        hints = self._annotations(cls) if cls else {}
         return {
             name: self.of_hint(hint, f"{cls and cls.__name__}.{name}")
             for name, hint in hints.items()
@@ -95,7 +111,7 @@ class Declarations:
             return Maybe(self._inner(arguments[arguments[0] is NoneType], where))
         if origin is tuple and arguments and ... not in arguments:
             return Record(None, {f"_{at}": self._inner(a, where) for at, a in enumerate(arguments)})
-        if is_record(hint) and (hints := annotations(hint, self._program)):
+        if is_record(hint) and (hints := self._annotations(hint)):
             parts = {
                 name: self._inner(each, f"{hint.__name__}.{name}") for name, each in hints.items()
             }

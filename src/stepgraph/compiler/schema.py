@@ -3,7 +3,7 @@
 import inspect
 import operator
 import typing
-from dataclasses import MISSING, dataclass
+from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from types import FunctionType
@@ -18,7 +18,7 @@ from stepgraph.graph.build import Profile
 from stepgraph.graph.shard import Direction
 from stepgraph.model.files import Files
 from stepgraph.model.program import BaseProgram, MapReduce, Program, parameter_names
-from stepgraph.model.values import NO_ID, Column, Max, Min, Sum, most_common
+from stepgraph.model.values import MISSING, NO_ID, Column, Max, Min, Sum, most_common
 from stepgraph.native.freezing import Freezer, digest, texts_of
 
 _SCHEDULES = ("synchronous", "topological", "monotone")
@@ -121,6 +121,10 @@ class Schema:
         totals = [field for field, _ in self.totals.values()]
         declared = [self.message, *sources, *totals, *self.row.values(), *self.parameters.values()]
         return [part for field in declared for part in field.parts()]
+
+    @property
+    def hints(self) -> dict[type, dict[str, Any]]:
+        return {cls: annotations(cls, self._cls) for cls in self._declarations.classes}
 
     @property
     def has_items(self) -> bool:
@@ -310,10 +314,8 @@ class Schema:
 def _default(cls: type, name: str) -> Any:
     if is_record(cls):
         return cls._field_defaults.get(name, MISSING)  # type: ignore[attr-defined]
-    factory = getattr(
-        getattr(cls, "__dataclass_fields__", {}).get(name), "default_factory", MISSING
-    )
-    return getattr(cls, name, MISSING) if factory is MISSING else factory()
+    factory = getattr(getattr(cls, "__dataclass_fields__", {}).get(name), "default_factory", None)
+    return factory() if callable(factory) else getattr(cls, name, MISSING)
 
 
 def _match(name: str, columns: dict[str, Any]) -> str | None:

@@ -15,7 +15,14 @@ import numpy as np
 
 from stepgraph.compiler import messages
 from stepgraph.compiler.fields import Array, Field
-from stepgraph.engines.debug_objects import DebugCodes, DebugShard, DebugVertex, Edges, stored
+from stepgraph.engines.debug_objects import (
+    DebugCodes,
+    DebugShard,
+    DebugVertex,
+    Edges,
+    ExactArray,
+    stored,
+)
 from stepgraph.engines.local import LocalGraph, LocalOutcome
 from stepgraph.errors import InputError, StepgraphError
 from stepgraph.model.values import Min, Sum
@@ -26,12 +33,8 @@ from stepgraph.runtime.job import Job, Order, Report, packed
 from stepgraph.runtime.layout import COUNT
 from stepgraph.runtime.plan import plan_for
 
-NO_CHECKPOINTS = "the debug engine keeps no checkpoints; use the local engine"
-
 
 class DebugSession:
-    shards = 1
-
     def __init__(self, graph: LocalGraph, job: Job) -> None:
         self._graph, self.job, self.schema = graph, job, job.schema
         self._plan, self.size = plan_for(job.schema), graph.shard.size
@@ -61,7 +64,7 @@ class DebugSession:
     def _set_parameter(self, name: str, value: Any) -> None:
         field = self.schema.parameters[name]
         if isinstance(field, Array):
-            value = np.asarray(value).view()
+            value = np.asarray(value).view(ExactArray)
             value.flags.writeable = False
         else:
             value = self.unpacked(field, packed(field, value, self.job.codes, name))
@@ -200,10 +203,11 @@ class DebugSession:
             rows["values"][name] = self._array(field, [values[at] for _, values in self.rows])
         return LocalOutcome(self._graph, self.job, state, rows, np.array(self._waiting), self.codes)
 
-    def save(self, folder: str) -> None:
-        raise InputError(NO_CHECKPOINTS)
+    def save(self, folder: str) -> list[int]:
+        raise InputError("the debug engine keeps no checkpoints; use the local engine")
 
-    load = save
+    def load(self, files: object) -> None:
+        self.save("")
 
     def close(self) -> None:
         pass

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from stepgraph.compiler.codes import Labels, RunCodes
 from stepgraph.compiler.fields import Collection, Field, Scalar, misfit
 from stepgraph.compiler.messages import COUNTER_NAMES
@@ -49,6 +51,14 @@ class _List(list[Any]):
 
     def __setitem__(self, position: Any, value: Any) -> None:
         super().__setitem__(position, self.check(value))
+
+
+class ExactArray(np.ndarray[Any, Any]):
+    """Gives Python's own numbers, where NumPy's would overflow in silence."""
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return item.item() if isinstance(item, np.generic) and self.dtype.kind != "u" else item
 
 
 class _Set(set[Any]):

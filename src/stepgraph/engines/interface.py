@@ -1,6 +1,8 @@
 """What the API asks of an engine. Whatever is large stays where the engine keeps it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol
 
 import polars as pl
@@ -12,6 +14,20 @@ from stepgraph.stores.outputs import Output
 
 Shape = Callable[[pl.DataFrame], pl.DataFrame]
 """Changes the rows of some vertices, without regard to the others'."""
+
+
+_held: ContextVar[ExitStack | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def holding() -> Iterator[ExitStack]:
+    """What an engine pushes on this stack, such as cached blocks, is let go when the job ends."""
+    if outer := _held.get():
+        yield outer
+        return
+    with ExitStack() as stack:
+        stack.callback(_held.reset, _held.set(stack))
+        yield stack
 
 
 class Stored(Protocol):
@@ -26,7 +42,7 @@ class Stored(Protocol):
     def texts(self, node_columns: list[str], edge_columns: list[str]) -> list[pl.Series]:
         """At least the distinct texts in some columns."""
 
-    def digest(self) -> str: ...
+    def checksum(self) -> int: ...
 
     def whole(self) -> Shard:
         """All of it, in this process."""
@@ -61,5 +77,7 @@ class Outcome(Protocol):
         """The ids met by following a field from a vertex, to no vertex or to one met before."""
 
     def table(self, shape: Shape) -> pl.DataFrame: ...
+
+    def to_spark(self, shape: Shape) -> Any: ...
 
     def write(self, shape: Shape, output: Output) -> None: ...

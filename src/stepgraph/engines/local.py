@@ -1,20 +1,19 @@
 """The engine of one machine: every shard in this process, and all cores at work on each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from stepgraph.engines.interface import Running, Shape, Stored
 from stepgraph.graph.build import Profile
 from stepgraph.graph.ids import Ids
 from stepgraph.graph.shard import Shard
-from stepgraph.native import Span, buffer
+from stepgraph.native import Span
 from stepgraph.runtime import exchange, snapshot, tables
 from stepgraph.runtime.job import Job, Order, Report
+from stepgraph.runtime.snapshot import Snapshot
 from stepgraph.runtime.worker import Worker
 from stepgraph.stores.outputs import Output
 
@@ -31,8 +30,10 @@ class LocalGraph:
     def texts(self, node_columns: list[str], edge_columns: list[str]) -> list[pl.Series]:
         return tables.texts(self.shard, node_columns, edge_columns)
 
-    def digest(self) -> str:
-        return self.shard.digest()
+    def checksum(self) -> int:
+        from stepgraph.graph.checksum import checksum
+
+        return checksum(self.shard)
 
     def whole(self) -> Shard:
         return self.shard
@@ -58,12 +59,12 @@ class LocalGraph:
 
 class LocalSession:
     def __init__(self, graph: LocalGraph, job: Job, shards: int) -> None:
-        self._graph, self._job, self.shards = graph, job, shards
+        self._graph, self._job = graph, job
         parts = graph.shard.split(shards, with_incoming=job.schema.needs_incoming)
         self._workers = [Worker(job, part) for part in parts]
 
     def advance(self, order: Order) -> Report:
-        if self.shards == 1:
+        if len(self._workers) == 1:
             return self._workers[0].advance(order)
         order = replace(order, last_superstep=min(order.superstep, order.last_superstep))
         report = Report.joined([worker.advance(order) for worker in self._workers])
@@ -72,40 +73,30 @@ class LocalSession:
             exchange.accept(worker, [parcels[index] for parcels in sent if index in parcels])
         return replace(report, pending=sum(worker.due() for worker in self._workers))
 
-    def save(self, folder: str) -> None:
-        from stepgraph.runtime.checkpoint import shard_file, write_arrays
+    def save(self, folder: str) -> list[int]:
+        from stepgraph.runtime.checkpoint import write_snapshot
 
         for index, worker in enumerate(self._workers):
-            write_arrays(shard_file(folder, index), snapshot.take(worker))
+            write_snapshot(self._job, snapshot.take(worker), folder, index)
+        return [int(bound) for bound in self._workers[0].shard.bounds]
 
-    def load(self, folder: str) -> None:
-        from stepgraph.runtime.checkpoint import read_arrays, shard_file
+    def load(self, files: list[tuple[range, str]]) -> None:
+        from stepgraph.runtime.checkpoint import read_snapshots
 
         self._workers = [
-            snapshot.restore(self._job, worker.shard, read_arrays(shard_file(folder, index)))
-            for index, worker in enumerate(self._workers)
+            snapshot.restore(
+                self._job, worker.shard, read_snapshots(self._job, worker.shard, files)
+            )
+            for worker in self._workers
         ]
 
     def outcome(self) -> "LocalOutcome":
-        workers = self._workers
-
-        def joined(part: Callable[[Worker], Span]) -> Span:
-            return (
-                part(workers[0]) if len(workers) == 1 else np.concatenate(list(map(part, workers)))
-            )
-
-        def rows(worker: Worker) -> Span:
-            own = buffer.view(worker.run.memory["rows"][0], worker.plan.layout.row.dtype)
-            if worker.shard.first:
-                own = own.copy()
-                own["vertex"] += worker.shard.first
-            return own
-
-        state = {name: joined(lambda w, name=name: w.state[name]) for name in workers[0].state}  # type: ignore[misc]
-        waiting = joined(lambda worker: worker.run.waiting[: worker.shard.size])
+        taken = Snapshot.joined(
+            [snapshot.take(worker, with_mail=False) for worker in self._workers]
+        )
         # Rows, lists and sets lie in the workers' memory.
-        keeps = workers if self._job.schema.row or self._job.schema.has_items else None
-        return LocalOutcome(self._graph, self._job, state, joined(rows), waiting, keeps)
+        keeps = self._workers if self._job.schema.row or self._job.schema.has_items else None
+        return LocalOutcome(self._graph, self._job, taken.state, taken.rows, taken.waiting, keeps)
 
     def close(self) -> None:
         self._workers = []
@@ -133,12 +124,16 @@ class LocalOutcome:
 
     @cached_property
     def _numbered(self) -> pl.DataFrame:
-        if self.job.schema.row:
-            return tables.row_table(self.job, self.source.shard, self.rows)
-        return tables.state_table(self.job, self.source.shard, self.state)
+        return tables.result_table(self.job, self.source.shard, self.state, self.rows)
 
     def table(self, shape: Shape) -> pl.DataFrame:
         return tables.in_ids(shape(self._numbered), self.source.ids.at)
+
+    def to_spark(self, shape: Shape) -> Any:
+        from stepgraph.engines.spark.cluster import session
+        from stepgraph.engines.spark.frames import for_spark
+
+        return session().createDataFrame(for_spark(self.table(shape)))
 
     def write(self, shape: Shape, output: Output) -> None:
         output.write(self.table(shape))

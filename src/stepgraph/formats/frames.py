@@ -15,12 +15,12 @@ from stepgraph.graph.columns import Columns
 
 
 def from_frames(edges: Any, nodes: Any, options: ReadOptions) -> Columns:
-    """The graph in a frame of edges or tasks, with a frame of nodes unless that is None."""
-    frames = {"edges": _polars(edges)}
-    if nodes is not None:
-        frames["nodes"] = _polars(nodes)
+    """The graph in a frame of edges or tasks, and a frame of nodes. Either may be None."""
+    given = {"edges": edges, "nodes": nodes}
+    frames = {kind: _polars(frame) for kind, frame in given.items() if frame is not None}
     names = [name for frame in frames.values() for name in frame.columns]
-    require_column(names, options.weight_column, "--weight-column")
+    if not options.one_of_two:
+        require_column(names, options.weight_column, "--weight-column")
     return join_inputs([_columns(frame, kind, options) for kind, frame in frames.items()])
 
 

@@ -1,12 +1,13 @@
 """The lines of Hadoop's graph searches: `ID<TAB>[WEIGHT|]EDGES|DISTANCE|COLOR[|PATH|]`."""
 
-import io
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import IO
 
 import polars as pl
 
+from stepgraph.errors import OutputError
 from stepgraph.formats.adjacency import with_vertices
 from stepgraph.formats.cells import numbers, plain_integers
 from stepgraph.formats.export import Export, write_lines
@@ -70,14 +71,14 @@ class HadoopReader(LineReader):
         return distances
 
 
-def lines(frame: pl.DataFrame) -> bytes:
-    """The lines for `id, weight, edges, distance, color, path`, where `edges` and `path` are lists.
-
-    With no `weight` they have the unweighted form.
-    """
-    stream = io.BytesIO()
-    write_lines(frame, _line(frame.schema), stream)
-    return stream.getvalue()
+def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    """For `id, weight, edges, distance, color, path`. With no `weight`, the unweighted form."""
+    for frame in frames:
+        if missing := {"id", "edges", "distance", "color"} - set(frame.columns):
+            raise OutputError(
+                f"hadoop lines need the column '{min(missing)}': choose another format"
+            )
+        write_lines(frame, _line(frame.schema), stream)
 
 
 def _line(schema: pl.Schema) -> pl.Expr:

@@ -41,6 +41,7 @@ def join(batches: Sequence[Columns]) -> Columns:
         edges,
         undirected=any(batch.undirected for batch in batches),
         closed=any(batch.closed for batch in batches),
+        labels=frozenset().union(*(batch.labels for batch in batches)),
         description=batches[0].description,
         locate_edge=locate_edge,
     )
@@ -86,11 +87,11 @@ def _stack(parts: list[_Part]) -> _Part:
     if any(weighted) and not all(weighted):
         where = parts[weighted.index(False)][1](0)
         raise InputError(f"{where}: there is no weight, though other rows have one: give it one")
-    locate = partial(_locate, [(frame.height, locate) for frame, locate in parts])
+    locate = partial(locate_in, [(frame.height, locate) for frame, locate in parts])
     return pl.concat(frames, how="diagonal_relaxed", rechunk=False), locate
 
 
-def _locate(parts: list[tuple[int, Callable[[int], str]]], row: int) -> str:
+def locate_in(parts: list[tuple[int, Callable[[int], str]]], row: int) -> str:
     for height, locate in parts:
         if row < height:
             return locate(row)

@@ -1,6 +1,6 @@
 """What a user can say about how an input is to be read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -17,3 +17,8 @@ class ReadOptions:
     """A placeholder, such as `-1`, that stands for no vertex."""
     reverse: bool = False
     undirected: bool = False
+    one_of_two: bool = False
+    """Whether a table is read apart from its fellow, which may be the one with the weights."""
+
+    def for_one_table(self) -> "ReadOptions":
+        return replace(self, one_of_two=True)

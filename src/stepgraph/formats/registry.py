@@ -94,6 +94,7 @@ _ALL_FORMATS = (
         "hadoop",
         (),
         "hadoop:HadoopReader",
+        table_writer="hadoop:write_table",
         graph_writer="hadoop:write_graph",
         unfit_id=_NOT_A_WORD + "|[|,]|^NULL$",
         holds=frozenset({ISOLATED, NODE_WEIGHTS, "distance", "color", "path"}),

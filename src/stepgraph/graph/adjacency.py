@@ -1,6 +1,6 @@
 """Edges grouped by vertex (CSR), in one order whatever the order of the input's rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from stepgraph.graph.csr import group, merge, sources_of
+from stepgraph.graph.pieces import contiguous
 from stepgraph.native import Span
 
 _NO_GHOSTS = np.empty(0, np.int64)
@@ -41,7 +42,7 @@ class Adjacency:
         (name, only), *others = columns.items()
         if not others and only.dtype in (pl.Int32, pl.Int64, pl.Float64) and not only.has_nulls():
             # A single column travels with its edges, which saves gathering it at random.
-            values = only.to_numpy()
+            values = contiguous(only)
             bits = values.view(f"i{values.itemsize}")
             offsets, targets, bits, _ = group(sources, targets, bits, size, by_target)
             return cls(offsets, targets, {name: pl.Series(name, bits.view(values.dtype))})
@@ -50,6 +51,15 @@ class Adjacency:
         if repeats:
             _order_repeats(sources_of(offsets), targets, rows, pl.DataFrame(columns))
         return cls(offsets, targets, _gather(columns, rows))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Adjacency"]) -> "Adjacency":
+        """Of neighbouring ranges of vertices, in order."""
+        offsets = np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]))
+        columns = {
+            name: pl.concat([part.columns[name] for part in parts]) for name in parts[0].columns
+        }
+        return cls(offsets, np.concatenate([part.targets for part in parts]), columns)
 
     @property
     def size(self) -> int:

@@ -1,7 +1,7 @@
 """From columns in the user's ids to a whole graph."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -36,6 +36,20 @@ class Profile:
     locate_negative: Callable[[], str] | None = None
     """Says where the first negative edge weight is, if there is one."""
 
+    @classmethod
+    def of(cls, whole: Shard) -> "Profile":
+        nodes, edges = (
+            {n: c.dtype for n, c in each.items()} for each in (whole.nodes, whole.out.columns)
+        )
+        return cls(
+            whole.size,
+            len(whole.out.targets),
+            whole.ids.dtype,
+            nodes,
+            edges,
+            symmetric=whole.symmetric,
+        )
+
 
 def build(columns: Columns) -> tuple[Shard, Profile]:
     edges, nodes = (
@@ -49,27 +63,20 @@ def build(columns: Columns) -> tuple[Shard, Profile]:
     rows = None
     if nodes is not None:
         nodes, rows = align(nodes, node_numbers, ids, columns.locate_node)
-    if columns.closed and rows is not None and (unknown := np.flatnonzero(rows[sources] < 0)).size:
-        row = int(unknown[0])
-        raise unknown_predecessor(columns.locate_edge(row), ends[0][row], ends[1][row])
+    if columns.closed and rows is not None:
+        require_listed(rows < 0, sources, targets, ids.series, columns.locate_edge)
     out, symmetric = Adjacency.from_edges(sources, targets, edges, len(ids)), False
     if columns.undirected:
         out, symmetric = out.merged(out.transposed(len(ids)), only_new=True)
     shard = Shard(ids, nodes or {}, out, np.array([0, len(ids)]), symmetric=symmetric)
-    profile = Profile(
-        len(ids),
-        len(out.targets),
-        ids.dtype,
-        {name: column.dtype for name, column in shard.nodes.items()},
-        {name: column.dtype for name, column in out.columns.items()},
-        columns.undirected,
-        symmetric,
-        columns.description,
-        columns.labels,
-        0 if rows is None else int(np.count_nonzero(rows < 0)),
-        negative_weight(columns),
+    return shard, replace(
+        Profile.of(shard),
+        undirected=columns.undirected,
+        description=columns.description,
+        labels=columns.labels,
+        unlisted=0 if rows is None else int(np.count_nonzero(rows < 0)),
+        locate_negative=negative_weight(columns),
     )
-    return shard, profile
 
 
 def negative_weight(columns: Columns) -> Callable[[], str] | None:
@@ -79,8 +86,14 @@ def negative_weight(columns: Columns) -> Callable[[], str] | None:
     return partial(columns.locate_edge, (weights < 0).arg_max())
 
 
-def unknown_predecessor(where: str, predecessor: object, task: object) -> InputError:
-    return InputError(f"{where}: task {task!r} follows {predecessor!r}, which is not a listed task")
+def require_listed(
+    unlisted: Span, sources: Span, targets: Span, ids: pl.Series, locate: Callable[[int], str]
+) -> None:
+    """Refuse the first edge with an end that a task table has no row for."""
+    if unlisted.any() and (faulty := unlisted[sources] | unlisted[targets]).any():
+        row = int(faulty.argmax())
+        unknown = ids[int(sources[row] if unlisted[sources[row]] else targets[row])]
+        raise InputError(f"{locate(row)}: {unknown!r} is not a listed task. Check its spelling")
 
 
 def align(
@@ -91,23 +104,34 @@ def align(
         return nodes, None
     rows = np.full(len(ids), -1, np.int64)
     repeats = _first_rows(numbers, rows)
-    for name, column in nodes.items() if repeats else ():
-        firsts = rows[numbers]
-        differing = column.ne_missing(column.gather(firsts)).arg_true()
-        if len(differing):
-            row, first = differing[0], int(firsts[differing[0]])
-            vertex = ids.at(pl.Series([numbers[row]]))[0]
-            raise InputError(
-                f"{locate(row)}: {vertex!r} has {name} {column[row]!r} here, "
-                f"but {column[first]!r} at {locate(first)}"
-            )
-    taken = pl.Series(rows).replace(-1, None) if len(numbers) - repeats < len(ids) else rows
-    aligned = {name: column.rechunk().gather(taken) for name, column in nodes.items()}
+    aligned = {}
+    for name, column in nodes.items():
+        firsts = _agreed_rows(name, column, numbers, ids, locate) if repeats else rows
+        taken = pl.Series(firsts).replace(-1, None) if (firsts < 0).any() else firsts
+        aligned[name] = column.rechunk().gather(taken)
     for name, column in nodes.items():
         # The column that the weights were read from may live on under its own name.
         if "weight" in nodes and (name == "weight" or column.equals(nodes["weight"])):
             aligned[name] = aligned[name].fill_null(0)
     return aligned, rows
+
+
+def _agreed_rows(
+    name: str, column: pl.Series, numbers: Span, ids: Ids, locate: Callable[[int], str]
+) -> Span:
+    """Each vertex's first row that has a value, which its other rows must not contradict."""
+    filled, firsts = column.is_not_null().arg_true().to_numpy(), np.full(len(ids), -1, np.int64)
+    _first_rows(numbers[filled], firsts)
+    firsts[firsts >= 0] = filled[firsts[firsts >= 0]]
+    differing = column.gather(filled).ne_missing(column.gather(firsts[numbers[filled]])).arg_true()
+    if len(differing):
+        row = int(filled[differing[0]])
+        first, vertex = int(firsts[numbers[row]]), ids.at(pl.Series([numbers[row]]))[0]
+        raise InputError(
+            f"{locate(row)}: {vertex!r} has {name} {column[row]!r} here, "
+            f"but {column[first]!r} at {locate(first)}"
+        )
+    return firsts
 
 
 @kernel

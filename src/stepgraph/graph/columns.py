@@ -35,7 +35,7 @@ class Columns:
     """Whether missing reverse edges are to be added."""
 
     closed: bool = False
-    """Whether every edge's source must have a node row, as a task's predecessor must."""
+    """Whether both ends of every edge must have a node row, as in a task table."""
 
     labels: frozenset[str] = frozenset()
     """The visibility expressions of the table cells that were read."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from stepgraph.graph.sorting import deal, scratch_for, share, sort_pairs, task_count
 from stepgraph.native import PerThread, Span, kernel
+from stepgraph.native.memory import for_edges
 from stepgraph.native.primitives import fetch_add
 
 _BUCKET_EDGES = 1 << 15
@@ -31,7 +32,7 @@ def _balance(offsets: Span, bounds: Span) -> None:
         bounds[part] = low
 
 
-def _vertex_tasks(offsets: Span) -> Span:
+def vertex_tasks(offsets: Span) -> Span:
     return balanced_bounds(offsets, 4 * task_count(len(offsets) + int(offsets[-1])) - 3)
 
 
@@ -49,11 +50,11 @@ def group(
     _count_buckets.each(tasks, tasks, sources, shift, counts, descents)
     bounds = deal(counts, buckets)
     if descents[0]:
-        dealt = np.empty_like(sources), np.empty_like(targets), np.empty_like(payload)
+        dealt = [for_edges(len(each), each.dtype) for each in (sources, targets, payload)]
         _fill_buckets.each(tasks, tasks, shift, counts, sources, targets, payload, *dealt)
         sources, targets, payload = dealt
     else:
-        targets, payload = targets.copy(), payload.copy()
+        targets, payload = _copy(targets), _copy(payload)
     offsets, repeats = np.empty(size + 1, np.int64), np.zeros(1, np.int64)
     offsets[size] = len(sources)
     most = int(np.diff(bounds).max())
@@ -65,6 +66,12 @@ def group(
         *(sources, targets, payload, offsets, repeats, pairs, scratch),
     )
     return offsets, targets, payload, int(repeats[0])
+
+
+def _copy(array: Span) -> Span:
+    copy: Span = for_edges(len(array), array.dtype)
+    copy[:] = array
+    return copy
 
 
 @kernel
@@ -168,7 +175,7 @@ def _fill_offsets(keys: Span, target_bits: int, start: int, offsets: Span) -> No
 
 def sources_of(offsets: Span) -> Span:
     """The source of each edge."""
-    sources, bounds = np.empty(offsets[-1], np.uint32), _vertex_tasks(offsets)
+    sources, bounds = for_edges(offsets[-1], np.uint32), vertex_tasks(offsets)
     _expand.each(len(bounds) - 1, bounds, offsets, sources)
     return sources
 
@@ -178,6 +185,28 @@ def _expand(task: int, bounds: Span, offsets: Span, sources: Span) -> None:
     for vertex in range(bounds[task], bounds[task + 1]):
         for edge in range(offsets[vertex], offsets[vertex + 1]):
             sources[edge] = vertex
+
+
+def is_sound(offsets: Span, targets: Span) -> bool:
+    """Whether kernels can follow some stored edges without leaving them."""
+    size, faults = len(offsets) - 1, np.zeros(1, np.int64)
+    if (offsets.dtype, targets.dtype) != (np.int64, np.uint32) or size < 0:
+        return False
+    _count_strays.each(task_count(len(targets)), task_count(len(targets)), targets, size, faults)
+    return (
+        not faults[0]
+        and (offsets[0], offsets[-1]) == (0, len(targets))
+        and bool((offsets[1:] >= offsets[:-1]).all())
+    )
+
+
+@kernel
+def _count_strays(task: int, tasks: int, targets: Span, size: int, strays: Span) -> None:
+    start, stop = share(task, tasks, len(targets))
+    greatest = -1
+    for target in targets[start:stop]:
+        greatest = max(greatest, target)
+    fetch_add(strays, 0, greatest >= size)
 
 
 def count_targets(targets: Span, size: int) -> Span:
@@ -201,13 +230,13 @@ def merge(
 ) -> tuple[Span, Span, Span, bool]:
     """Offsets and targets of two adjacencies as one, each edge's row in the two laid end to end,
     and whether shared targets occur equally often in both."""
-    bounds = _vertex_tasks(offsets + more_offsets)
+    bounds = vertex_tasks(offsets + more_offsets)
     merged, uneven = np.zeros(len(offsets), np.int64), np.zeros(1, np.int64)
     given = bounds, offsets, targets, more_offsets, more.astype(targets.dtype, copy=False), only_new
     _merge.each(len(bounds) - 1, *given, merged, targets[:0], merged[:0], uneven)
     np.cumsum(merged, out=merged)
-    joined = np.empty(merged[-1], targets.dtype)
-    rows = np.empty(merged[-1] if with_rows else 0, np.int64)
+    joined = for_edges(merged[-1], targets.dtype)
+    rows = for_edges(merged[-1] if with_rows else 0, np.int64)
     if len(joined):
         _merge.each(len(bounds) - 1, *given, merged, joined, rows, uneven)
     return merged, joined, rows, not uneven[0]

@@ -14,6 +14,7 @@ from stepgraph.graph.interning import intern, renumber
 from stepgraph.graph.pieces import Pieces
 from stepgraph.graph.sorting import task_count
 from stepgraph.native import Span, kernel
+from stepgraph.native.memory import for_edges
 from stepgraph.native.primitives import span_at
 
 MOST_IN_A_SHARD = 2**31
@@ -31,6 +32,13 @@ class Ids:
     def __init__(self, values: pl.Series | range) -> None:
         self._values = values
 
+    @classmethod
+    def joined(cls, parts: Sequence["Ids"]) -> "Ids":
+        return cls(pl.concat([part.series for part in parts], rechunk=True))
+
+    def __reduce__(self) -> tuple[type, tuple[pl.Series | range]]:
+        return Ids, (self._values,)
+
     def __len__(self) -> int:
         return len(self._values)
 
@@ -40,6 +48,11 @@ class Ids:
     @property
     def dtype(self) -> pl.DataType:
         return pl.Int64() if isinstance(self._values, range) else self._values.dtype
+
+    @property
+    def first_of_run(self) -> int | None:
+        """The least id, if they are consecutive integers."""
+        return self._values.start if isinstance(self._values, range) else None
 
     @cached_property
     def series(self) -> pl.Series:
@@ -112,7 +125,7 @@ def _number_integers(columns: Sequence[pl.Series]) -> tuple[Ids, Span]:
     if extent > min(4 * pieces.length, 2**32):
         values, numbers = intern(columns)
         return Ids(values), numbers
-    numbers, present = np.empty(pieces.length, np.uint32), np.zeros(extent, np.bool_)
+    numbers, present = for_edges(pieces.length, np.uint32), np.zeros(extent, np.bool_)
     _mark_present.each(len(pieces), pieces.table, like, least, numbers, present)
     if present.all():
         return Ids(range(least, least + extent)), numbers

@@ -16,6 +16,7 @@ import polars as pl
 from stepgraph.graph.pieces import INLINE, Pieces, text_address, text_series, word_at
 from stepgraph.graph.sorting import below, deal, scratch_for, share, sort_pairs, task_count
 from stepgraph.native import PerThread, Span, kernel
+from stepgraph.native.memory import for_edges
 from stepgraph.native.primitives import (
     address_of,
     compare_swap,
@@ -42,7 +43,7 @@ def intern(columns: Sequence[pl.Series]) -> tuple[pl.Series, Span]:
     """The distinct values in order, and each row's position among them."""
     text = columns[0].dtype == pl.String
     pieces = Pieces([each if text else each.cast(pl.Int64) for each in columns], 16 if text else 8)
-    numbers = np.empty(pieces.length, np.uint32)
+    numbers = for_edges(pieces.length, np.uint32)
     capacity = 64 + 2 * _estimate_distinct(pieces, text)
     while True:
         table = np.zeros(2 * capacity, np.int64)

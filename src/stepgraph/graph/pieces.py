@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from stepgraph.native import Span
+from stepgraph.native.memory import for_edges, spill_file
 from stepgraph.native.primitives import span_at, swap_bytes
 
 _MOST_ROWS = 1 << 17
@@ -36,6 +37,23 @@ class Pieces:
 
     def __len__(self) -> int:
         return len(self.table)
+
+
+def contiguous(column: pl.Series) -> Span:
+    """A column of numbers with no nulls as one array."""
+    if column.n_chunks() == 1:
+        return column.to_numpy()
+    chunks = [chunk.to_numpy() for chunk in column.get_chunks()]
+    joined: Span = np.concatenate(chunks, out=for_edges(len(column), chunks[0].dtype))
+    return joined
+
+
+def spilled(frame: pl.DataFrame) -> pl.DataFrame:
+    """The same frame, mapped from a temporary file that has no name."""
+    with spill_file() as file:
+        frame.write_ipc(file)
+        file.seek(0)
+        return pl.read_ipc(file)
 
 
 def text_address(piece: Any, row: int) -> int:

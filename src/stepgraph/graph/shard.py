@@ -1,7 +1,6 @@
 """A range of vertices with their edges. A whole graph is the shard that holds every vertex."""
 
-import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from stepgraph.graph.adjacency import Adjacency
+from stepgraph.graph.columns import Columns
 from stepgraph.graph.csr import balanced_bounds, count_targets
 from stepgraph.graph.ids import Ids
 from stepgraph.native import Span
@@ -36,7 +36,9 @@ class Shard:
     """For a part that needs these and not the edges themselves."""
     symmetric: bool = False
     """Whether every edge has its own reverse, columns aside."""
-    _indexes: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    builds_indexes: bool = True
+    """False for a shard that lives for one round, and so has no time to build what it lacks."""
+    _indexes: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
     def size(self) -> int:
@@ -108,6 +110,16 @@ class Shard:
 
         return self.remember(("degrees", direction), make)
 
+    def for_rounds(self, ids: Any, pulled: tuple[Direction, tuple[str, ...]] | None) -> "Shard":
+        """Only the routes and degrees built so far. A `pulled` route gives way to its way back."""
+        if pulled:
+            self.route_back(*pulled)
+            route = self.route(*pulled)
+            self._indexes["route", *pulled] = replace(route, targets=route.targets[:0], columns={})
+        kept = {key: index for key, index in self._indexes.items() if key[0] != "edges"}
+        out = Adjacency(self.out.offsets, self.out.targets[:0])
+        return Shard(ids, {}, out, self.bounds, self.index, builds_indexes=False, _indexes=kept)
+
     def with_nodes(self, nodes: dict[str, pl.Series]) -> "Shard":
         """With more node columns, which replace any of the same names."""
         return replace(self, nodes=self.nodes | nodes)
@@ -116,28 +128,29 @@ class Shard:
         nodes = pl.DataFrame({"id": self.ids.series, **self.nodes})
         return nodes.with_columns(**columns).select(list(columns)).to_dict()
 
-    def digest(self) -> str:
-        """The same for the same ids, edges and columns, however they were read."""
-        hashed = hashlib.sha256(np.ascontiguousarray(self.out.offsets))
-        hashed.update(np.ascontiguousarray(self.out.targets))
-        for name, column in [("", self.ids.series), *self.nodes.items(), *self.out.columns.items()]:
-            hashed.update(name.encode())
-            for part in column.alias("").to_frame().iter_slices(1 << 20):
-                values = part.to_series()
-                if values.dtype.is_numeric() and not values.has_nulls():
-                    hashed.update(
-                        values.cast(
-                            pl.Int64 if values.dtype.is_integer() else pl.Float64, strict=False
-                        ).to_numpy()
-                    )
-                else:
-                    hashed.update(part.write_ndjson().encode())
-        return hashed.hexdigest()
+    def columns(self, start: int, stop: int) -> Columns:
+        """A range of a whole graph's vertices, and their edges, in its own ids."""
+        out, ids = self.out.part(start, stop), self.ids[start:stop]
+        ends = {
+            "source": ids.at(pl.Series(out.sources())),
+            "target": self.ids.at(pl.Series(out.targets)),
+        }
+        nodes = pl.DataFrame(
+            {"id": ids.series, **{n: c[start:stop] for n, c in self.nodes.items()}}
+        )
+        return Columns(pl.DataFrame(ends | out.columns), nodes if self.nodes else None, ids.series)
 
     def leaving(self, column: str) -> "Shard":
         """With only the edges that leave a vertex whose node column is true."""
         kept = self.nodes[column].fill_null(False).to_numpy()
         return Shard(self.ids, self.nodes, self.out.of(kept), self.bounds, self.index)
+
+    @staticmethod
+    def joined(parts: Sequence["Shard"]) -> "Shard":
+        """The whole graph, from all its shards in order."""
+        nodes = {name: pl.concat([part.nodes[name] for part in parts]) for name in parts[0].nodes}
+        out, bounds = Adjacency.joined([part.out for part in parts]), parts[0].bounds[[0, -1]]
+        return Shard(Ids.joined([part.ids for part in parts]), nodes, out, bounds)
 
     def split(self, count: int, *, with_incoming: bool) -> list["Shard"]:
         """A whole graph as ranges of about equal work. Some may be empty."""

@@ -1,4 +1,4 @@
-"""Side files: a file, folder or archive that every worker gets."""
+"""Side files: a file, folder or archive that `setup` reads for every worker."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ _MOST_NESTING = 8
 class Files:
     """The type of a parameter that is given as a path or URL, and read in `setup`.
 
-    It is itself a local path, so `open(self.rates)` works on every worker.
+    It is itself a local path, so `open(self.rates)` works wherever it lies.
     """
 
     def __init__(self, location: str | os.PathLike[str]) -> None:

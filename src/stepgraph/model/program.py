@@ -64,7 +64,7 @@ class BaseProgram:
         return message
 
     def setup(self) -> None:
-        """Plain Python, run on each worker before the first superstep, to load side files."""
+        """Plain Python, run once before the first superstep, to load side files into parameters."""
 
     def master(self, step: Step) -> None:
         """Plain Python, run after each superstep. It may assign to parameters."""

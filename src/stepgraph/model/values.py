@@ -1,8 +1,11 @@
 """The types and markers that appear in a program's declarations."""
 
 from collections.abc import Iterable
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+MISSING: Any = ...
+"""No default."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +20,9 @@ class Id:
 
     def __repr__(self) -> str:
         return "NO_ID" if self._shown is None else repr(self._shown)
+
+    def __reduce__(self) -> Any:
+        return "NO_ID" if self is NO_ID else (Id, (self._number, self._shown))
 
     def __hash__(self) -> int:
         return hash(self._number)

@@ -7,7 +7,8 @@ damaged file is only a miss. Where the folder cannot be written, code is compile
 import hashlib
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -31,6 +32,18 @@ def read(key: str) -> bytes | None:
         if stored[:_CHECKSUM] == _checksum(key, stored[_CHECKSUM:]):
             return stored[_CHECKSUM:]
     return None
+
+
+@contextmanager
+def turn(key: str) -> Iterator[None]:
+    """Let one process at a time compile a key, so that the others can then read it."""
+    with ExitStack() as stack:
+        with suppress(OSError, ImportError):
+            import fcntl
+
+            folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context(open(folder() / f"{key[0]}.lock", "wb")), fcntl.LOCK_EX)
+        yield
 
 
 def write(key: str, content: bytes) -> None:

@@ -1,6 +1,7 @@
 """From a key to callable machine code: out of the cache if it is there, else newly compiled."""
 
 import ctypes
+import gc
 import json
 import os
 import sys
@@ -54,6 +55,18 @@ def announcing(listener: Callable[[bool], None]) -> Iterator[None]:
         _listener.reset(token)
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Numba makes millions of objects, which the collector would walk again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 @cache
 def _toolchain() -> str:
     """All that shapes machine code, other than the function compiled."""
@@ -85,17 +98,23 @@ def load(identity: str, build: Callable[[str], tuple[bytes, list[str]]]) -> Entr
     with _lock:
         key = digest(identity, _toolchain())
         if key not in _entries:
-            stored = disk.read(key)
-            if stored is None:
-                _listener.get()(True)
-                code, needs = build(f"kernel_{key}")
-                _listener.get()(False)
-                stored = json.dumps(needs).encode() + b"\n" + code
-                disk.write(key, stored)
+            stored = disk.read(key) or _compile(key, build)
             header, _, code = stored.partition(b"\n")
             _entries[key] = _link(code, f"kernel_{key}", json.loads(header))
     _spent.seconds = seconds_spent() + time.perf_counter() - started
     return _entries[key]
+
+
+def _compile(key: str, build: Callable[[str], tuple[bytes, list[str]]]) -> bytes:
+    _listener.get()(True)
+    with disk.turn(key), _no_collection():
+        stored = disk.read(key)
+        if stored is None:
+            code, needs = build(f"kernel_{key}")
+            stored = json.dumps(needs).encode() + b"\n" + code
+            disk.write(key, stored)
+    _listener.get()(False)
+    return stored
 
 
 def _link(code: bytes, symbol: str, needs: list[str]) -> Entry:

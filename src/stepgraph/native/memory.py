@@ -1,7 +1,12 @@
 """Refusing a job that memory cannot hold, before the system kills it."""
 
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
 
 from stepgraph.errors import TooLargeError
 
@@ -16,6 +21,12 @@ def available() -> int:
     free = psutil.virtual_memory().available
     used = psutil.Process().memory_info()
     own = used.rss - getattr(used, "shared", 0)
+    for limit, usage in (("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")):
+        if (
+            hasattr(psutil, limit)
+            and (most := psutil.Process().rlimit(getattr(psutil, limit))[0]) >= 0
+        ):
+            free = min(free, most - getattr(used, usage))
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controller, group = line.split(":", 2)
@@ -24,7 +35,7 @@ def available() -> int:
             for parent in (folder, *folder.parents) if controller in ("", "memory") else ():
                 with suppress(OSError, ValueError):
                     free = min(free, int((parent / name).read_text()) - own)
-    return int(free)
+    return max(int(free), 0)
 
 
 def require(size: int) -> None:
@@ -33,9 +44,40 @@ def require(size: int) -> None:
         return
     import psutil
 
-    free = available()
-    if size + psutil.Process().memory_info().rss // 8 > free:
+    free, used = available(), psutil.Process().memory_info()
+    if size + (used.rss - getattr(used, "shared", 0)) // 8 > free:
         raise TooLargeError(
             f"this job needs more memory than the {free / 2**30:.1f} GiB that is left. "
             "Run it on a larger machine, or on a cluster with --engine spark"
         )
+
+
+def is_short(size: int) -> bool:
+    """Whether so many more bytes would take much of what is left."""
+    return size >= _NEGLIGIBLE and 3 * size > available()
+
+
+@contextmanager
+def spill_file() -> Iterator[IO[bytes]]:
+    """A file with no name. Once it is mapped, the system keeps it in memory only as it can."""
+    import tempfile
+
+    try:
+        with tempfile.TemporaryFile() as file:
+            yield file
+    except OSError as error:
+        raise TooLargeError(
+            f"this graph fits neither in memory nor in {tempfile.gettempdir()} ({error}). "
+            "Set TMPDIR to a folder with more room"
+        ) from error
+
+
+def for_edges(count: int, dtype: Any) -> Any:
+    """An empty array with an item for each edge, which goes to disk if memory is short."""
+    size = int(count) * np.dtype(dtype).itemsize
+    if not is_short(size):
+        return np.empty(count, dtype)
+    with spill_file() as file:
+        # Without its blocks, a full disk would end the process at some later write.
+        getattr(os, "posix_fallocate", lambda *_: None)(file.fileno(), 0, size)
+        return np.asarray(np.memmap(file, dtype, "w+", shape=count))

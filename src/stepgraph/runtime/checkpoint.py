@@ -9,19 +9,23 @@ import json
 import re
 import time
 import zipfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from stepgraph.errors import InputError, ProgramError, StepgraphError
+from stepgraph.graph.shard import Shard
 from stepgraph.model.files import Files
 from stepgraph.native import Span
 from stepgraph.native.freezing import code_digest, digest
 from stepgraph.runtime.driver import Driver
+from stepgraph.runtime.job import Job
+from stepgraph.runtime.snapshot import Snapshot
 from stepgraph.stores.atomic import atomic_folder, writing
 from stepgraph.stores.places import Location, child, printable, resolve
 
@@ -33,20 +37,47 @@ _RUN_PER_SAVE = 25
 _BYTES_A_SECOND = 200e6
 
 
-def write_arrays(location: str, arrays: dict[str, Span]) -> None:
+def _write_arrays(location: str, arrays: dict[str, Span]) -> None:
     filesystem, path = resolve(location)
     with writing(location), filesystem.open(path, "wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def read_arrays(location: str) -> dict[str, Span]:
+def _read_arrays(location: str) -> dict[str, Span]:
     filesystem, path = resolve(location)
     with np.load(io.BytesIO(filesystem.cat_file(path)), allow_pickle=False) as stored:
         return dict(stored)
 
 
-def shard_file(folder: str, index: int) -> str:
+def _shard_file(folder: str, index: int) -> str:
     return child(folder, f"shard-{index:05d}.npz")
+
+
+def write_snapshot(job: Job, snapshot: Snapshot, folder: str, index: int) -> None:
+    _write_arrays(_shard_file(folder, index), snapshot.to_arrays(job))
+
+
+def read_snapshots(job: Job, shard: Shard, files: list[tuple[range, str]]) -> list[Snapshot]:
+    """Those that hold any of a shard's vertices."""
+    wanted = [
+        file
+        for held, file in files
+        if held.start < shard.first + shard.size and shard.first < held.stop
+    ]
+    with _reading(files[0][1].rpartition("/")[0]):
+        return [Snapshot.from_arrays(job, _read_arrays(file)) for file in wanted or [files[0][1]]]
+
+
+@contextmanager
+def _reading(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except StepgraphError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"the checkpoint {printable(folder)} is damaged ({error}). Remove it to start again"
+        ) from error
 
 
 def _found(location: Location) -> list[tuple[int, int, bool, str]]:
@@ -87,7 +118,7 @@ class Checkpoints:
     """Those of one run, which is one `stage` of a job that may have several."""
 
     def __init__(
-        self, location: Location, stage: int, driver: Driver, graph: Callable[[], str], size: int
+        self, location: Location, stage: int, driver: Driver, graph: Callable[[], int], size: int
     ) -> None:
         self._location, self._stage, self._driver, self._graph = location, stage, driver, graph
         program = driver.job.program
@@ -109,10 +140,9 @@ class Checkpoints:
             if n not in self._first
         }
         return {
-            "graph": self._graph(),
+            "graph": str(self._graph()),
             "program": digest(schema.digest, plain, defaults),
             "set of parameters": digest(sorted((fixed | self._first).items())),
-            "number of shards": str(self._driver.session.shards),
         }
 
     def resume(self) -> None:
@@ -122,14 +152,8 @@ class Checkpoints:
             return
         _, self._number, _, name = own[-1]
         folder = child(self._location, name)
-        try:
+        with _reading(folder):
             self._load(folder)
-        except StepgraphError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"the checkpoint {printable(folder)} is damaged ({error}). Remove it to start again"
-            ) from error
 
     def _load(self, folder: str) -> None:
         driver, (filesystem, path) = self._driver, resolve(child(folder, "run.json"))
@@ -154,12 +178,13 @@ class Checkpoints:
             setattr(driver.job.program, name, _decode(value, {current.__name__: current} | classes))
         driver.superstep, driver.waking = stored["superstep"], stored["waking"]
         driver.totals, driver.states = _decode(stored["totals"], {}), dict(stored["states"])
-        history = read_arrays(child(folder, "history.npz"))
+        history = _read_arrays(child(folder, "history.npz"))
         driver.history.tallies, driver.history.counted = [history["tallies"]], [history["counted"]]
         driver.history.clock = [
             (int(steps), seconds) for steps, seconds in history["clock"].tolist()
         ]
-        driver.session.load(folder)
+        ranges = enumerate(pairwise(stored["bounds"]))
+        driver.session.load([(range(*ends), _shard_file(folder, index)) for index, ends in ranges])
 
     def __call__(self, driver: Driver) -> None:
         """Save if it is time to, or if the run was capped and so may be taken further."""
@@ -175,7 +200,7 @@ class Checkpoints:
             for n, v in attributes
             if _encode(v, strict=False) != self._first.get(n, ...)
         }
-        stored = {
+        stored: dict[str, Any] = {
             "version": VERSION,
             "identity": self._identity,
             "superstep": driver.superstep,
@@ -184,7 +209,6 @@ class Checkpoints:
             "states": list(driver.states.items()),
             "attributes": changed,
         }
-        stored["checksum"] = digest(json.dumps(stored))
         history = driver.history
         arrays = {
             "tallies": np.concatenate(history.tallies),
@@ -193,8 +217,9 @@ class Checkpoints:
         self._number += 1
         name = f"stepgraph-{self._stage}-{self._number:06d}"
         with atomic_folder(child(self._location, name), overwrite=True) as folder:
-            driver.session.save(folder)
-            write_arrays(child(folder, "history.npz"), arrays | {"clock": np.array(history.clock)})
+            stored["bounds"] = driver.session.save(folder)
+            stored["checksum"] = digest(json.dumps(stored))
+            _write_arrays(child(folder, "history.npz"), arrays | {"clock": np.array(history.clock)})
             filesystem, path = resolve(child(folder, "run.json"))
             with writing(self._location):
                 filesystem.pipe_file(path, json.dumps(stored).encode())

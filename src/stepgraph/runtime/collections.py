@@ -9,6 +9,7 @@ from stepgraph.native.kinds import SLOT, Value
 from stepgraph.native.ordering import heap_sort
 from stepgraph.native.primitives import copy, item_size, outlined, span_at
 
+_set_of = set  # Numba has no set comprehensions.
 _UNINDEXED = 8
 _MOST_ITEMS = 1 << 30
 
@@ -224,16 +225,16 @@ class FrozenSet(Items):
         return len(self) == len(other) and self.issubset(other)
 
     def __or__(self, other: Any) -> Any:
-        return set(self) | {convert(self._handle.item, value) for value in other}
+        return set(self) | _set_of([convert(self._handle.item, value) for value in other])
 
     def __and__(self, other: Any) -> Any:
-        return {convert(self._handle.item, value) for value in other if value in self}
+        return _set_of([convert(self._handle.item, value) for value in other if value in self])
 
     def __sub__(self, other: Any) -> Any:
-        return {value for value in self._items() if value not in other}
+        return _set_of([value for value in self._items() if value not in other])
 
     def __rsub__(self, other: Any) -> Any:
-        return {value for value in other if value not in self}
+        return _set_of([value for value in other if value not in self])
 
     __ror__ = union = __or__
     __rand__ = intersection = __and__

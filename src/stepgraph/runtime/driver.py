@@ -81,7 +81,9 @@ class Driver:
         job, tallies, counted = self.job, report.tallies, report.counted
         self.history.add(tallies, counted)
         self.history.clock.append((report.superstep, self.history.clock[-1][1] + seconds))
-        self.superstep, self.pending = report.superstep, report.pending
+        idle, self.superstep, self.pending = self.superstep, report.superstep, report.pending
+        if job.schema.synchronous and idle == self.superstep:
+            return  # The messages between shards were all for vertices that had settled.
         if job.schema.synchronous:
             tallies = tallies[tallies["superstep"] == self.superstep - 1]
             counted = counted[counted["superstep"] == self.superstep - 1]

@@ -30,7 +30,7 @@ class Parcel:
         return len(self.letters) + len(self.released)
 
 
-def wrap(worker: Worker, letters: Span, released: Span) -> Parcel:
+def _parcel(worker: Worker, letters: Span, released: Span) -> Parcel:
     message, items = worker.plan.message, None
     if isinstance(message, Collection):
         letters["message"], items = message.detach(letters["message"])
@@ -56,7 +56,7 @@ def outgoing(worker: Worker) -> dict[int, Parcel]:
     letter_bounds = pairwise(np.searchsorted(letters["target"], shard.bounds.astype(plan.id.dtype)))
     release_bounds = pairwise(np.searchsorted(released[:, 0], shard.bounds))
     return {
-        index: wrap(worker, letters[slice(*mail)], released[slice(*releases)])
+        index: _parcel(worker, letters[slice(*mail)], released[slice(*releases)])
         for index, (mail, releases) in enumerate(zip(letter_bounds, release_bounds, strict=True))
         if mail[0] < mail[1] or releases[0] < releases[1]
     }
@@ -66,17 +66,22 @@ def accept(worker: Worker, parcels: Iterable[Parcel]) -> None:
     """Deliver parcels, which must come in the order of their shards."""
     run, message = worker.run, worker.plan.message
     for parcel in parcels:
-        run.listed, worker.pending = 0, -1
         letters = np.ascontiguousarray(parcel.letters, worker.plan.layout.letter.dtype)
         if isinstance(message, Collection) and parcel.items is not None:
             letters = letters.copy()
             letters["message"] = message.attach(letters["message"], parcel.items, worker.job.codes)
-        with worker.explaining():
-            _receive_all(run, letters.ctypes.data, len(letters))
+        deliver(worker, letters)
         if len(parcel.released):
             vertices = parcel.released[:, 0] - run.first
             run.waiting[vertices] -= parcel.released[:, 1].astype(np.uint32)
             run.flags[vertices[run.waiting[vertices] == 0]] |= DUE
+
+
+def deliver(worker: Worker, letters: Span) -> None:
+    worker.run.listed, worker.pending = 0, -1
+    if len(letters):
+        with worker.explaining():
+            _receive_all(worker.run, letters.ctypes.data, len(letters))
 
 
 @kernel

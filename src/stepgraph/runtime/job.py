@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -17,7 +17,7 @@ from stepgraph.errors import InputError, ProgramError
 from stepgraph.graph.build import Profile
 from stepgraph.model.files import Files
 from stepgraph.model.program import BaseProgram
-from stepgraph.model.values import Min, Sum
+from stepgraph.model.values import MISSING, Min, Sum
 from stepgraph.native import Span
 
 Texts = Callable[[list[str], list[str]], list[pl.Series]]
@@ -137,11 +137,10 @@ class Report:
 class Session(Protocol):
     """A job under way on some engine."""
 
-    shards: int
-
     def advance(self, order: Order) -> Report: ...
 
-    def save(self, folder: str) -> None:
-        """Write all that the shards hold into a folder."""
+    def save(self, folder: str) -> list[int]:
+        """Write each shard's snapshot into a folder, and return the shards' bounds."""
 
-    def load(self, folder: str) -> None: ...
+    def load(self, files: list[tuple[range, str]]) -> None:
+        """Carry on from snapshots, each given with the vertices that it holds."""

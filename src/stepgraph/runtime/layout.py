@@ -128,6 +128,7 @@ class Layout:
                 "listed": INT,  # whether lane 0 lists every due vertex
                 "crowd": Fixed(INT),  # more vertices than this are worth all threads
                 "heavy": Fixed(INT),  # and so are more edges than this
+                "dense": Fixed(INT),  # more edges than this are better pulled
                 "horizon": FLOAT,  # monotone: messages beyond this wait
                 "superstep": INT,
                 "round": INT,

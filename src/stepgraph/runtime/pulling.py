@@ -6,16 +6,6 @@ from stepgraph.native.primitives import tick
 from stepgraph.runtime.layout import DUE, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import carried, combined
 
-_FEWEST_EDGES = 2048
-
-
-def worth_pulling(run: Run, edges: int) -> bool:
-    if not run.program.combines and run.size < run.num_vertices:
-        return False  # A vertex that fetches its own messages would miss those of other shards.
-    # Where vertices settle, a pull skips more of the edges with each superstep.
-    share = 16 if run.program.settles else 4
-    return bool(edges > _FEWEST_EDGES and edges * share > len(run.route.targets) + len(run.flags))
-
 
 def publish(run: Run, lane: Lane, model: Lane) -> None:
     """Lay a lane's broadcasts out by vertex, and note if any differs from `model`'s first."""

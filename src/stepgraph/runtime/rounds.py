@@ -14,7 +14,7 @@ from stepgraph.native.primitives import address_of, outlined, prefetch, span_at,
 from stepgraph.runtime.collections import reset
 from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.mailbox import mail_of
-from stepgraph.runtime.pulling import publish, pull, worth_pulling
+from stepgraph.runtime.pulling import publish, pull
 from stepgraph.runtime.pushing import receive, release, spread
 from stepgraph.runtime.vertex import note_count
 
@@ -160,11 +160,11 @@ def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
         compute(run, lane)
         run.pulled = 0
         budget -= 16 + lane.frontier.length + lane.edges
-        dense = program.pulls and not lane.irregular and worth_pulling(run, lane.edges)
+        dense = program.pulls and not lane.irregular and lane.edges > run.dense
         if lane.edges > run.heavy or (dense and len(run.back.offsets) == 0):
             return 1
         if program.pulls and dense:
-            run.all_posted, run.unequal = lane.edges == len(run.route.targets), 0
+            run.all_posted, run.unequal = lane.edges == run.route.offsets[run.size], 0
             publish(run, lane, lane)
             if program.combines:
                 pull(run, lane, 0, len(run.flags))

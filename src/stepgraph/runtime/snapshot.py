@@ -1,6 +1,10 @@
-"""All that a worker holds between rounds, as named arrays with no addresses in them."""
+"""All that a range of vertices holds between rounds, apart from any worker.
 
-from typing import Any
+Snapshots can be cut and joined at any vertex, so a run may carry on with other shards.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,93 +15,155 @@ from stepgraph.native.kinds import SLOT
 from stepgraph.native.primitives import copy, span_at
 from stepgraph.runtime import exchange
 from stepgraph.runtime.job import Job
-from stepgraph.runtime.layout import DUE, HEARD, MAIL, Run
+from stepgraph.runtime.layout import HEARD, MAIL, Run
 from stepgraph.runtime.mailbox import chain_of
+from stepgraph.runtime.plan import plan_for
 from stepgraph.runtime.posting import address, carried
 from stepgraph.runtime.worker import Worker
 
-Snapshot = dict[str, Span]
-_NO_RELEASES = np.empty((0, 2), np.int64)
+Arrays = dict[str, Span]
 
 
-def _put(snapshot: Snapshot, name: str, field: Field, array: Span) -> None:
-    if isinstance(field, Collection):
-        array, snapshot[f"items.{name}"] = field.detach(array)
-    snapshot[name] = array
+@dataclass(frozen=True)
+class Snapshot:
+    """One that is taken from a worker shares its memory, and so lasts until its next round."""
 
+    first: int
+    state: Arrays
+    flags: Span
+    waiting: Span
+    letters: Span
+    """The messages that wait, by target."""
+    rows: Span
+    """Those emitted so far, with the vertices counted from `first`."""
+    frontier: Span | None = None
+    """A small frontier's order, which decides the order of float sums."""
 
-def _get(snapshot: Snapshot, name: str, field: Field, job: Job) -> Span:
-    array = np.array(snapshot[name], field.dtype)
-    if isinstance(field, Collection):
-        return field.attach(
-            array, np.asarray(snapshot[f"items.{name}"], field.item.dtype), job.codes
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.flags)
+
+    def cut(self, start: int, stop: int) -> "Snapshot":
+        """The part that lies in a range of the graph's vertices."""
+        start, stop = (min(max(end, self.first), self.stop) for end in (start, stop))
+        if (start, stop) == (self.first, self.stop):
+            return self
+        own, targets = slice(start - self.first, stop - self.first), self.letters["target"]
+        rows = self.rows[(own.start <= self.rows["vertex"]) & (self.rows["vertex"] < own.stop)]
+        rows["vertex"] -= own.start
+        state = {name: array[own] for name, array in self.state.items()}
+        letters = self.letters[(start <= targets) & (targets < stop)]
+        return Snapshot(start, state, self.flags[own], self.waiting[own], letters, rows)
+
+    @staticmethod
+    def joined(parts: Sequence["Snapshot"]) -> "Snapshot":
+        """Of neighbouring ranges, in order."""
+        if len(parts) == 1:
+            return parts[0]
+
+        def join(arrays: list[Span]) -> Span:
+            return np.concatenate(arrays, dtype=arrays[0].dtype)
+
+        rows = join([part.rows for part in parts])
+        starts = np.array([part.first - parts[0].first for part in parts], np.uint32)
+        rows["vertex"] += np.repeat(starts, [len(part.rows) for part in parts])
+        state = {name: join([part.state[name] for part in parts]) for name in parts[0].state}
+        others = (
+            join([getattr(p, name) for p in parts]) for name in ("flags", "waiting", "letters")
         )
-    return array
+        flags, waiting, letters = others
+        return Snapshot(parts[0].first, state, flags, waiting, letters, rows)
+
+    def to_arrays(self, job: Job) -> Arrays:
+        """With no addresses in them, to be stored or sent."""
+        arrays = {"first": np.array(self.first), "flags": self.flags, "waiting": self.waiting}
+        arrays |= {end: self.letters[end] for end in ("sender", "target")}
+        arrays |= {"vertex": self.rows["vertex"]} | (
+            {} if self.frontier is None else {"frontier": self.frontier}
+        )
+        for name, field, array in self._typed(job):
+            if isinstance(field, Collection):
+                array, arrays[f"items.{name}"] = field.detach(array)
+            arrays[name] = array
+        return {name: np.require(array, requirements="C") for name, array in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, job: Job, arrays: Arrays) -> "Snapshot":
+        layout, size = plan_for(job.schema).layout, len(arrays["flags"])
+        letters = np.empty(len(arrays["target"]), layout.letter.dtype)
+        rows = np.empty(len(arrays["vertex"]), layout.row.dtype)
+        letters["sender"], letters["target"], rows["vertex"] = (
+            arrays[n] for n in ("sender", "target", "vertex")
+        )
+        state = {
+            name: np.empty(size, source.field.dtype) for name, source in job.schema.state.items()
+        }
+        made = cls(
+            int(arrays["first"]),
+            state,
+            arrays["flags"],
+            arrays["waiting"],
+            letters,
+            rows,
+            arrays.get("frontier"),
+        )
+        for name, field, array in made._typed(job):
+            array[:] = arrays[name]
+            if isinstance(field, Collection):
+                array[:] = field.attach(
+                    array, np.asarray(arrays[f"items.{name}"], field.item.dtype), job.codes
+                )
+        return made
+
+    def _typed(self, job: Job) -> list[tuple[str, Field, Span]]:
+        """Each array that is of one of the program's types."""
+        state = [
+            (f"state.{n}", source.field, self.state[n]) for n, source in job.schema.state.items()
+        ]
+        rows = [(f"row.{n}", field, self.rows["values"][n]) for n, field in job.schema.row.items()]
+        return [("message", job.schema.message, self.letters["message"]), *state, *rows]
 
 
-def state_of(job: Job, snapshot: Snapshot) -> dict[str, Span]:
-    return {n: _get(snapshot, f"state.{n}", s.field, job) for n, s in job.schema.state.items()}
-
-
-def rows_of(job: Job, snapshot: Snapshot, dtype: np.dtype[Any]) -> Span:
-    rows = np.zeros(len(snapshot["rows"]), dtype)
-    rows["vertex"] = snapshot["rows"]
-    for name, field in job.schema.row.items():
-        rows["values"][name] = _get(snapshot, f"rows.{name}", field, job)
-    return rows
-
-
-def take(worker: Worker) -> Snapshot:
-    """The arrays may be the worker's own, so they last only until its next round."""
-    run, plan, schema = worker.run, worker.plan, worker.job.schema
-    snapshot: Snapshot = {"waiting": run.waiting, "flags": run.flags}
-    for name, source in schema.state.items():
-        _put(snapshot, f"state.{name}", source.field, worker.state[name])
-    rows = buffer.view(run.memory["rows"][0], plan.layout.row.dtype)
-    snapshot["rows"] = rows["vertex"]
-    for name, field in schema.row.items():
-        _put(snapshot, f"rows.{name}", field, rows["values"][name])
-    if plan.combines:
-        snapshot["inbox"] = run.inbox[run.flags & (HEARD if plan.improves else MAIL) > 0]
-    else:
+def take(worker: Worker, *, with_mail: bool = True) -> Snapshot:
+    run, layout, size = worker.run, worker.plan.layout, worker.shard.size
+    if with_mail:
         with worker.explaining():
             _post_mail(run)
-        parcel = exchange.wrap(worker, worker.take("far", plan.layout.letter.dtype), _NO_RELEASES)
-        snapshot |= {"letters": parcel.letters} | (
-            {} if parcel.items is None else {"items": parcel.items}
-        )
-    if run.listed and worker.pending >= 0:
-        # The order of a small frontier decides the order of float sums.
-        snapshot["frontier"] = buffer.view(run.lanes["frontier"][0], SLOT.dtype)
-    return snapshot
+    letters = worker.take("far", layout.letter.dtype)
+    rows = buffer.view(run.memory["rows"][0], layout.row.dtype)
+    taken = Snapshot(run.first, worker.state, run.flags[:size], run.waiting[:size], letters, rows)
+    if with_mail and run.listed and worker.pending >= 0:
+        return replace(taken, frontier=buffer.view(run.lanes["frontier"][0], SLOT.dtype))
+    return taken
 
 
-def restore(job: Job, shard: Shard, snapshot: Snapshot) -> Worker:
-    worker = Worker(job, shard, state_of(job, snapshot))
-    run, plan = worker.run, worker.plan
-    run.flags[:], run.waiting[:] = snapshot["flags"], snapshot["waiting"]
-    if plan.combines:
-        run.inbox[run.flags & (HEARD if plan.improves else MAIL) > 0] = snapshot["inbox"]
-    else:
-        run.flags[:] &= 0xFF - MAIL
-        exchange.accept(
-            worker, [exchange.Parcel(snapshot["letters"], snapshot.get("items"), _NO_RELEASES)]
-        )
-    rows, frontier = rows_of(job, snapshot, plan.layout.row.dtype), snapshot.get("frontier")
-    if len(rows):
-        _add_rows(run, rows.ctypes.data, len(rows))
-    if frontier is not None and (run.flags[: shard.size] & DUE).sum() == len(frontier):
-        _list(run, np.ascontiguousarray(frontier))
-        run.listed, worker.pending = 1, len(frontier)
+def restore(job: Job, shard: Shard, snapshots: Sequence[Snapshot]) -> Worker:
+    """A worker for a shard, from snapshots that cover it. It may take over their memory."""
+    parts = [each.cut(shard.first, shard.first + shard.size) for each in snapshots]
+    taken = Snapshot.joined([part for part in parts if len(part.flags)] or parts[:1])
+    worker = Worker(job, shard, taken.state)
+    run, flags = worker.run, worker.run.flags[: shard.size]
+    flags[:] = 0
+    exchange.deliver(worker, taken.letters)
+    flags[:] = taken.flags if worker.plan.combines else flags | taken.flags
+    run.waiting[: shard.size] = taken.waiting
+    if len(taken.rows):
+        _add_rows(run, taken.rows.ctypes.data, len(taken.rows))
+    if taken.frontier is not None and len(taken.frontier) <= run.crowd:
+        _list(run, np.ascontiguousarray(taken.frontier))
+        run.listed, worker.pending = 1, len(taken.frontier)
     return worker
 
 
 @kernel
 def _post_mail(run: Run) -> None:
-    """Copy each waiting message that no combiner holds to `run.far`."""
-    lane, back = run.lanes[0], run.back
+    """Copy each waiting message to `run.far`."""
+    program, lane, back = run.program, run.lanes[0], run.back
     for vertex in range(run.size):
-        if run.program.pulls and run.pulled:
+        if program.combines:
+            if run.flags[vertex] & (HEARD if program.improves else MAIL):
+                address(run.far, run.first, run.first + vertex, run.inbox[vertex])
+        elif program.pulls and run.pulled:
             for edge in range(back.offsets[vertex], back.offsets[vertex + 1]):
                 sender = back.targets[edge]
                 if run.posted[sender]:

@@ -1,7 +1,6 @@
 """From a graph's columns to a program's arrays, and from its arrays to a table."""
 
 from collections.abc import Callable
-from dataclasses import MISSING
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from stepgraph.compiler.schema import Source
 from stepgraph.errors import InputError
 from stepgraph.graph.csr import group
 from stepgraph.graph.shard import Shard
+from stepgraph.model.values import MISSING
 from stepgraph.native import Span, kernel
 from stepgraph.native.memory import require
 from stepgraph.runtime.job import Job
@@ -52,13 +52,18 @@ def state_columns(job: Job, state: dict[str, Span]) -> dict[str, pl.Series]:
     return {n: fields[n].field.to_series(array, job.codes).alias(n) for n, array in state.items()}
 
 
-def state_table(job: Job, shard: Shard, state: dict[str, Span]) -> pl.DataFrame:
+def result_table(job: Job, shard: Shard, state: dict[str, Span], rows: Span) -> pl.DataFrame:
+    """With the vertices in its other columns still as numbers."""
+    return _row_table(job, shard, rows) if job.schema.row else _state_table(job, shard, state)
+
+
+def _state_table(job: Job, shard: Shard, state: dict[str, Span]) -> pl.DataFrame:
     """`id` and the fields whose names do not start with an underscore."""
     shown = {name: array for name, array in state.items() if not name.startswith("_")}
     return _with_ids(shard.ids.series, state_columns(job, shown))
 
 
-def row_table(job: Job, shard: Shard, rows: Span) -> pl.DataFrame:
+def _row_table(job: Job, shard: Shard, rows: Span) -> pl.DataFrame:
     """Emitted rows by vertex and, within a vertex, in the order emitted."""
     require(3 * rows.nbytes)
     vertices = np.ascontiguousarray(rows["vertex"])

@@ -29,8 +29,14 @@ LANE_WORK = 1 << 15
 """The vertices plus edges that make a lane, and a round that is worth more than one thread."""
 _MOST_LANES = 128
 _BINNED_EDGES = 1 << 21
+_FEWEST_PULLED = 2048
+_NEVER = 2**62
 _DENSE_COUNTERS = 64
 _SLICE_SECONDS = 0.1
+
+
+class CannotPullError(Exception):
+    """A shard that can only pull met messages that must be pushed."""
 
 
 class Worker:
@@ -45,6 +51,7 @@ class Worker:
         self._lay_out_edges()
         self._lay_out_vertices(state)
         self._lay_out_lanes()
+        self._choose_density()
         for name in job.schema.parameters:
             self.set_parameter(name, getattr(job.program, name))
         run.memory["no_totals"] = job.no_totals
@@ -115,7 +122,7 @@ class Worker:
 
     def _lay_out_lanes(self) -> None:
         run, layout, size = self.run, self.plan.layout, self.shard.size
-        work = size + len(run.route.targets)
+        work = size + int(run.route.offsets[-1])
         count = min(work // LANE_WORK, _MOST_LANES) if work >= 2 * LANE_WORK else 0
         lanes = run.lanes = np.zeros(1 + count, layout.lane.dtype)
         lanes["stop"][0], lanes["vertex"], lanes["last_sender"] = size, -1, -1
@@ -129,14 +136,24 @@ class Worker:
         run.pools = np.zeros(0 if self.plan.combines else bins, layout.pool.dtype)
         self._bins = _share_out(lanes["bins"][1:], bins, 3, layout.bin.dtype)
         # A round on all threads scans every flag, so it needs a share of the graph to pay.
-        heavy = max(2 * LANE_WORK, size // 16) if count else 2**62
+        heavy = max(2 * LANE_WORK, size // 16) if count else _NEVER
         run.heavy, run.crowd = (
             heavy,
-            2**62 if self.plan.sweeps or not count else heavy * size // work,
+            _NEVER if self.plan.sweeps or not count else heavy * size // work,
         )
         if count:
             bounds = balanced_bounds(run.route.offsets, count)
             lanes["start"][1:], lanes["stop"][1:] = bounds[:-1], bounds[1:]
+
+    def _choose_density(self) -> None:
+        run, plan, edges = self.run, self.plan, int(self.run.route.offsets[-1])
+        if len(run.route.targets) < edges:  # The shard came with only the edges that a pull needs.
+            run.dense = run.heavy = 0
+        elif plan.pulls and self.shard.builds_indexes and (plan.combines or self.shard.whole):
+            # Where vertices settle, a pull skips more of the edges with each superstep.
+            run.dense = max((edges + len(run.flags)) // (16 if plan.settles else 4), _FEWEST_PULLED)
+        else:
+            run.dense = _NEVER
 
     def set_parameter(self, name: str, value: Any) -> None:
         field = self.job.schema.parameters[name]
@@ -220,8 +237,10 @@ class Worker:
     def _deliver(self) -> None:
         run, lanes = self.run, self.run.lanes
         senders, edges = np.flatnonzero(lanes["edges"]), int(lanes["edges"].sum())
-        if self.plan.pulls and not lanes["irregular"].any() and pulling.worth_pulling(run, edges):
+        if edges > run.dense and not lanes["irregular"].any():
             self._pull(senders, edges)
+        elif edges and len(run.route.targets) < run.route.offsets[-1]:
+            raise CannotPullError
         elif edges <= 2 * LANE_WORK or threads.count() == 1 or len(lanes) == 1:
             pushing.push(run, senders)
         else:
@@ -238,7 +257,7 @@ class Worker:
     def _pull(self, senders: Span, edges: int) -> None:
         run = self.run
         self._prepare_pull()
-        run.all_posted, run.unequal = edges == len(run.route.targets), 0
+        run.all_posted, run.unequal = edges == run.route.offsets[-1], 0
         lanes = senders if senders[0] == 0 else np.arange(1, len(run.lanes))
         pulling.publish_lanes.each(len(lanes), run, lanes, senders[0])
         if self.plan.combines:

@@ -9,8 +9,10 @@ from typing import Any
 import polars as pl
 
 from stepgraph.errors import OutputError
+from stepgraph.graph.build import build
 from stepgraph.graph.columns import Columns
 from stepgraph.stores import tables, writing
+from stepgraph.stores.inputs import is_mapped
 from stepgraph.stores.places import child, printable
 
 
@@ -36,7 +38,11 @@ class Output:
     def is_table(self) -> bool:
         return tables.is_table(self.location)
 
-    def check(self, inputs: Iterable[Any] = ()) -> None:
+    @property
+    def is_mapped(self) -> bool:
+        return is_mapped(self.location, self.format)
+
+    def check(self, inputs: Iterable[Any] = (), folder: bool | None = None) -> None:
         """Refuse, before any work, what could not be written or must not be."""
         if self.is_table:
             sources = filter(tables.is_table, inputs)
@@ -49,8 +55,21 @@ class Output:
         )
         files = [given for given in inputs if not tables.is_table(given)]
         writing.check_output(
-            self.location, overwrite=self.overwrite, inputs=files, format=self.format
+            self.location,
+            overwrite=self.overwrite,
+            inputs=files,
+            format=None if self.is_mapped else self.format,
+            folder=folder,
         )
+
+    def check_for_table(self, inputs: Iterable[Any], folder: bool | None) -> None:
+        if not self.is_table:
+            if self.is_mapped:
+                raise OutputError("a .sg file holds a graph, not a result: choose csv or parquet")
+            writing.table_writer(writing.format_for(self.location, self.format))
+            if self.parts and self.location == "-":
+                raise OutputError("standard output cannot be in parts")
+        self.check(inputs, True if self.parts else folder)
 
     def write(self, table: pl.DataFrame) -> None:
         if self.is_table:
@@ -71,7 +90,9 @@ class Output:
     def holds_only_rows(self) -> bool:
         """Whether a graph written here would be one table of edges."""
         return (
-            not self.is_table and writing._format(self.location, self.format).graph_writer is None
+            not self.is_table
+            and not self.is_mapped
+            and writing.format_for(self.location, self.format).graph_writer is None
         )
 
     def check_for_graph(self, inputs: Iterable[Any], nodes: Any) -> None:
@@ -79,7 +100,7 @@ class Output:
             tables.check_output(self.location, graph=True)
             return
         files = [given for given in inputs if isinstance(given, str | os.PathLike)]
-        self.check(files)
+        self.check(files, folder=False)
         if nodes is not None:
             replace(self, location=nodes, format=None).check([*files, self.location])
 
@@ -89,6 +110,11 @@ class Output:
             tables.write_graph(columns, self.location, drop_labels=self.drop_labels)
             return []
         replace(self, labels=columns.labels).check()
+        if self.is_mapped:
+            from stepgraph.stores import mapped
+
+            mapped.write(*build(columns), self.location, self.overwrite)
+            return []
         return writing.write_graph(
             columns, self.location, format=self.format, overwrite=self.overwrite, nodes=nodes
         )

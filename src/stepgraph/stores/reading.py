@@ -13,10 +13,13 @@ from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.roles import require_column
 from stepgraph.formats.sniffing import detect
 from stepgraph.graph.columns import Columns
+from stepgraph.graph.pieces import spilled
+from stepgraph.native import memory
 from stepgraph.stores.files import File, find_files
 from stepgraph.stores.places import Location, exists, printable
 
 Progress = Callable[[int, int], object]
+_SPILL_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,14 @@ class Split:
 
 
 def plan(
-    location: Location, nodes_location: Location | None, options: ReadOptions, pieces: int
+    location: Location | None, nodes_location: Location | None, options: ReadOptions, pieces: int
 ) -> list[Split]:
     """About `pieces` splits, and at least one a file: those of the edges, then of the nodes."""
     return [split for part in _plan(location, nodes_location, options, pieces) for split in part]
 
 
 def read(
-    location: Location,
+    location: Location | None,
     nodes_location: Location | None,
     options: ReadOptions,
     progress: Progress | None = None,
@@ -64,10 +67,12 @@ def read(
     done, total = 0, sum(split.file.size for part in parts for split in part)
     inputs = []
     for part in parts:
-        batches = []
+        batches: list[Columns] = []
+        waiting = _Waiting()
         for split in part:
             for batch, position in split.batches():
                 batches.append(batch)
+                waiting.add(batches)
                 if progress:
                     progress(done + position, total)
             done += split.file.size
@@ -77,6 +82,24 @@ def read(
     return join_inputs(inputs)
 
 
+class _Waiting:
+    """Moves the edges that have been read to temporary files, once memory is short."""
+
+    def __init__(self) -> None:
+        self._first = self._bytes = self._total = 0
+
+    def add(self, batches: list[Columns]) -> None:
+        self._bytes += int(batches[-1].edges.estimated_size())
+        if self._bytes > _SPILL_BYTES:
+            self._total, self._bytes = self._total + self._bytes, 0
+            if memory.is_short(self._total):
+                for position in range(self._first, len(batches)):
+                    batches[position] = replace(
+                        batches[position], edges=spilled(batches[position].edges)
+                    )
+                self._first = len(batches)
+
+
 def _joined(reader: Reader, batches: list[Columns]) -> Columns:
     columns = join(batches) if batches else Columns(no_edges())
     undirected = columns.undirected or reader.options.undirected
@@ -84,16 +107,18 @@ def _joined(reader: Reader, batches: list[Columns]) -> Columns:
 
 
 def _plan(
-    location: Location, nodes_location: Location | None, options: ReadOptions, pieces: int
+    location: Location | None, nodes_location: Location | None, options: ReadOptions, pieces: int
 ) -> list[list[Split]]:
     if location == nodes_location == "-":
         raise InputError("standard input can give the edges or the nodes, but not both")
-    files = _filled(location)
-    format = registry.by_name(options.format) if options.format else detect(files, nodes=False)
-    if format.name == "graphalytics" and len(files) == 1:
-        files, vertices, options = _graphalytics(files[0], options)
-        nodes_location = nodes_location or vertices
-    inputs = [(files, registry.load(format.reader), False)]
+    inputs = []
+    if location is not None:
+        files = _filled(location)
+        format = registry.by_name(options.format) if options.format else detect(files, nodes=False)
+        if format.name == "graphalytics" and len(files) == 1:
+            files, vertices, options = _graphalytics(files[0], options)
+            nodes_location = nodes_location or vertices
+        inputs.append((files, registry.load(format.reader), False))
     if nodes_location is not None:
         files = _filled(nodes_location)
         inputs.append((files, registry.load(detect(files, nodes=True).reader), True))
@@ -104,7 +129,7 @@ def _plan(
             reader = kind(files[0], options, nodes)
         parts.append(list(_splits(files, reader, pieces / max(total, 1))))
     columns = [part[0].reader.names for part in parts]
-    if None not in columns:
+    if None not in columns and not options.one_of_two:
         names = [name for names in columns for name in names or ()]
         require_column(names, options.weight_column, "--weight-column")
     return parts

@@ -86,7 +86,7 @@ def write_table(
     overwrite: bool = False,
 ) -> None:
     """Write one frame, or several with the same columns. `-` is standard output."""
-    writer = _table_writer(_format(location, format))
+    writer = table_writer(format_for(location, format))
     with _output(location, overwrite) as stream:
         registry.load(writer)(_batches(frames), stream)
 
@@ -104,7 +104,7 @@ def write_graph(
     Returns the names of any columns that the format has no place for. To lose a vertex or a
     weight is an error.
     """
-    chosen = _format(location, format)
+    chosen = format_for(location, format)
     graph = Export(columns)
     left_out = graph.require_fit(chosen, separate_nodes=nodes is not None)
     with ExitStack() as outputs:  # Neither file appears unless both were written.
@@ -112,13 +112,13 @@ def write_graph(
         if chosen.graph_writer:
             registry.load(chosen.graph_writer)(graph, stream)
         else:
-            registry.load(_table_writer(chosen))(_batches(graph.edges), stream)
+            registry.load(table_writer(chosen))(_batches(graph.edges), stream)
         stream.flush()
         if chosen.name == "graphalytics":
             stream = outputs.enter_context(_output(_vertex_file(location), overwrite))
             registry.load("graphalytics:write_vertices")(graph, stream)
         if nodes is not None:
-            writer = _table_writer(_format(nodes, None))
+            writer = table_writer(format_for(nodes, None))
             stream = outputs.enter_context(_output(nodes, overwrite))
             registry.load(writer)(_batches(graph.vertices), stream)
     return left_out
@@ -131,7 +131,7 @@ def _vertex_file(location: Location) -> str:
     return f"{stem}.v{compression}"
 
 
-def _format(location: Location, name: str | None) -> Format:
+def format_for(location: Location, name: str | None) -> Format:
     if name:
         return registry.by_name(name)
     if os.fspath(location).lower().endswith((".json", ".zip", ".xls", ".xlsm")):
@@ -140,7 +140,7 @@ def _format(location: Location, name: str | None) -> Format:
     return registry.by_suffix(os.fspath(location)) or FORMATS["csv"]
 
 
-def _table_writer(format: Format) -> str:
+def table_writer(format: Format) -> str:
     if format.table_writer is None:
         choices = ", ".join(name for name, other in FORMATS.items() if other.table_writer)
         raise OutputError(f"{format.name} holds a graph, not a table: choose from {choices}")

@@ -1,6 +1,4 @@
 import pytest
-from servers.accumulo import accumulo  # noqa: F401
-from servers.hbase import hbase, labelled_hbase  # noqa: F401
 
 from stepgraph.formats.options import ReadOptions
 from stepgraph.stores import tables

@@ -273,6 +273,7 @@ class _Items(Constant):
 _REWORDINGS = {
     r"Untyped global name '(\w+)'": r"'\1' cannot be used here" + _DEBUG,
     r"NameError: (name '\w+' is not defined)": r"\1",
+    r"Unknown attribute 'add' of type iter": "a set comprehension does not compile; write set([...])",
     r"Unknown attribute '(\w+)' of type (\w+)": r"a value of type \2 has no '\1' here" + _DEBUG,
     r"Cannot unify (\S+) and (\S+) for '([^.']+)": r"'\3' is given both \1 and \2, and must keep one type",
     r"Can't unify return type": "it returns values of different types",

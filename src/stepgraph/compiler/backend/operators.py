@@ -2,7 +2,7 @@
 
 import math
 import operator
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from numba import types
@@ -82,7 +82,7 @@ def _method(name: str, left: Any, right: Any, in_place: bool = False) -> Operati
 
 def _numba(function: Any, *given: Any) -> Operation:
     fields = [each.field for each in map(required, given) if isinstance(each, Opaque)]
-    if any(isinstance(field, VertexId) for field in fields):
+    if function is not operator.contains and any(isinstance(field, VertexId) for field in fields):
         raise refusal(NOT_AN_ID if function in COMPARISONS else "there is no arithmetic on an Id")
     if all(isinstance(field, Text) for field in fields) and len(fields) == len(given):
         raise refusal("text in compiled code is a label: it can be compared, but not built")
@@ -339,6 +339,25 @@ def extreme_of(function: Any, *given: Any) -> Operation:
     return Operation(result, emit)
 
 
+def membership(container: Any, member: Any) -> Operation:
+    """`in`, with `==` as it is here."""
+    if isinstance(container, Object) and container.member("__contains__"):
+        return call(container.member("__contains__"), (container, member), {})
+    if not isinstance(container, types.BaseTuple):
+        return _numba(operator.contains, container, member)
+    tests = [comparison(operator.eq, item, member).emit for item in container]
+
+    def emit(context: Any, builder: Any, items: Any, value: Any) -> Any:
+        pairs = zip(tests, cgutils.unpack_tuple(builder, items), strict=True)
+        return reduce(
+            builder.or_,
+            [test(context, builder, item, value) for test, item in pairs],
+            cgutils.false_bit,
+        )
+
+    return Operation(types.boolean, emit)
+
+
 def identity(function: Any, left: Any, right: Any) -> Operation:
     """`is` and `is not`, which for enum members and ids mean equality."""
     if any(isinstance(required(each), Opaque) for each in (left, right)):
@@ -363,6 +382,7 @@ intrinsic(primitives.equal)(partial(comparison, operator.eq))
 
 _MATHEMATICAL = (math.sqrt, math.log, math.log2, math.log10, math.log1p, math.exp, math.pow)
 OPERATORS: dict[Any, Any] = {
+    operator.contains: membership,
     **{each: partial(arithmetic, each) for each in (*ARITHMETIC, *IN_PLACE)},
     **{each: partial(comparison, each) for each in COMPARISONS},
     **{each: partial(identity, each) for each in (operator.is_, operator.is_not)},

@@ -36,6 +36,7 @@ def list_generators(function: Any) -> None:
         function._definitions = build_definitions(function.blocks)
         inline_closure_call(function, function.func_id.func.__globals__, block, position + 1, maker)
         for inner in function.blocks.values():
+            inner.body = [each for each in inner.body if not isinstance(each, ir.Del)]
             for at, each in reversed(list(enumerate(inner.body))):
                 if id(each) not in before and isinstance(getattr(each, "value", None), ir.Yield):
                     append = inner.scope.redefine("$append", each.loc)

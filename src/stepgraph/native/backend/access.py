@@ -102,11 +102,11 @@ def assignment(owner: Object, name: str, given: Any) -> Operation:
     return call(member.fset, (owner, given), {})
 
 
-def set_attribute(owner: Any, name: Static, given: Any) -> Operation:
+def set_attribute(owner: Any, name: types.StringLiteral, given: Any) -> Operation:
     """`setattr`, which `pipeline` puts in place of each assignment to an attribute."""
     if not isinstance(owner, Object):
-        raise refusal(f"'{name.value}' cannot be changed: a {owner} is read-only")
-    emit = assignment(owner, name.value, given).emit
+        raise refusal(f"'{name.literal_value}' cannot be changed: a {owner} is read-only")
+    emit = assignment(owner, name.literal_value, given).emit
     return Operation(
         types.none, lambda c, builder, target, _, value: emit(c, builder, target, value)
     )

@@ -6,6 +6,7 @@ the branches that test them; functions and classes become callees of our own.
 
 from typing import Any
 
+from numba import types
 from numba.core import ir
 from numba.core.ir_utils import build_definitions
 
@@ -81,7 +82,7 @@ class Folder:
         for block in self.function.blocks.values():
             for line in list(block.body):
                 if isinstance(line, ir.SetAttr):
-                    name = temporary(block, line, Constant(Static(line.attr)))
+                    name = temporary(block, line, Constant(types.literal(line.attr)))
                     callee = temporary(block, line, Constant(Static(setattr)))
                     call = ir.Expr.call(callee, [line.target, name, line.value], (), line.loc)
                     result = block.scope.redefine("$set", line.loc)

@@ -145,21 +145,21 @@ def _(word: Any) -> Operation:
 
 
 @intrinsic(primitives.call_c)
-def _(name: Static, *given: Any) -> Operation:
+def _(name: types.StringLiteral, *given: Any) -> Operation:
     def emit(context: Any, builder: Any, _: Any, *values: Any) -> Any:
         words = [
             context.cast(builder, *pair, types.int64) for pair in zip(values, given, strict=True)
         ]
-        return call_external(builder, name.value, WORD, *words)
+        return call_external(builder, name.literal_value, WORD, *words)
 
     return Operation(types.int64, emit)
 
 
 @intrinsic(primitives.hook_cell)
-def _(name: Static) -> Operation:
+def _(name: types.StringLiteral) -> Operation:
     return Operation(
         SpanType(INT),
-        lambda _, builder, __: make_span(builder, _symbol(builder, name.value), WORD(1)),
+        lambda _, builder, __: make_span(builder, _symbol(builder, name.literal_value), WORD(1)),
     )
 
 
@@ -176,10 +176,13 @@ def _call_hook(context: Any, builder: Any, hook: str, argument: Any) -> None:
 
 
 @intrinsic(primitives.call_python)
-def _(hook: Static, given: Any) -> Operation:
+def _(hook: types.StringLiteral, given: Any) -> Operation:
     def emit(context: Any, builder: Any, _: Any, argument: Any) -> None:
         _call_hook(
-            context, builder, hook.value, context.cast(builder, argument, given, types.int64)
+            context,
+            builder,
+            hook.literal_value,
+            context.cast(builder, argument, given, types.int64),
         )
 
     return Operation(types.none, emit)

@@ -11,13 +11,14 @@ from types import FunctionType
 from typing import Any
 
 from numba import types
-from numba.core import cgutils, compiler, lowering
+from numba.core import cgutils, compiler, lowering, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import NumbaError
 from numba.core.imputils import impl_ret_borrowed
+from numba.core.interpreter import Interpreter
 from numba.core.registry import cpu_target
-from numba.core.typed_passes import AnnotateTypes, NativeLowering
+from numba.core.typed_passes import NativeLowering
 from numba.core.untyped_passes import InlineClosureLikes
 
 from stepgraph.native.backend.access import set_attribute
@@ -87,7 +88,7 @@ class Dialect:
         """How a value that is known at compile time appears in Numba's IR."""
         if isinstance(value, FunctionType) and value not in INTRINSICS:
             return Constant(Static(self.function(value)))
-        if isinstance(value, str) or value is setattr:
+        if value is setattr:
             return Constant(Static(value))
         module = value.__module__ if isinstance(value, type) else type(value).__module__
         ours = isinstance(value, FunctionType) or module.startswith("stepgraph")
@@ -262,6 +263,21 @@ class _Rewrite(_Prepare):
         return True
 
 
+class _Interpreter(Interpreter):
+    def _var_used_in_binop(self, *_: Any) -> bool:
+        """Saying so stops Numba from dropping a temporary that `:=` still needs."""
+        return True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Translate(_Prepare):
+    _name = "stepgraph_translate"
+
+    def run_pass(self, state: Any) -> bool:
+        state.func_ir = _Interpreter(state.func_id).interpret(state.bc)
+        return True
+
+
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(NativeLowering):
     _name = "stepgraph_lowering"
@@ -275,17 +291,41 @@ class _Lowering(NativeLowering):
         return lambda *arguments, metadata: metadata["dialect"].lower(*arguments, metadata=metadata)
 
 
+# Each pass walks the whole function again, and that is most of the time that compiling takes.
+_NEEDLESS = (
+    typed_passes.AnnotateTypes,
+    typed_passes.DumpParforDiagnostics,
+    typed_passes.NopythonRewrites,
+)
+_NEEDLESS_IN_KERNELS = (
+    untyped_passes.WithLifting,
+    untyped_passes.RewriteSemanticConstants,
+    untyped_passes.RewriteDynamicRaises,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    typed_passes.InlineOverloads,
+    typed_passes.NoPythonSupportedFeatureValidation,
+)
+
+
 @cache
 def _compiler(dialect: Dialect) -> type:
     class Compiler(compiler.CompilerBase):
         def define_pipelines(self) -> list[Any]:
             self.state.dialect = dialect
             manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-            swaps = {
+            swaps: dict[type, list[type]] = dict.fromkeys(_NEEDLESS, [])
+            swaps |= {
                 InlineClosureLikes: [_Prepare, InlineClosureLikes, _Rewrite],
                 NativeLowering: [_Lowering],
-                AnnotateTypes: [],
             }
+            if dialect.checked:
+                swaps[untyped_passes.TranslateByteCode] = [_Translate]
+            else:
+                swaps |= dict.fromkeys(_NEEDLESS_IN_KERNELS, [])
             manager.passes = [
                 (new, purpose) for old, purpose in manager.passes for new in swaps.get(old, [old])
             ]

@@ -1,6 +1,5 @@
 """Numba's types for spans, structs, values and compile-time objects, and how each is stored."""
 
-import inspect
 from collections.abc import Callable
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -60,7 +59,7 @@ class Static(Callee, types.Dummy):
 
     @property
     def key(self) -> object:
-        return self.value if isinstance(self.value, str) else id(self.value)
+        return id(self.value)
 
     def operation(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Operation:
         result, emit = call(self.value, arguments, keywords)
@@ -138,7 +137,9 @@ class Object(Native):
     cls: type
 
     def member(self, name: str) -> Any:
-        return None if name in vars(object) else inspect.getattr_static(self.cls, name, None)
+        return next(
+            (vars(base)[name] for base in self.cls.__mro__[:-1] if name in vars(base)), None
+        )
 
     def item_type(self) -> Any:
         if self.member("__getitem__") is None:

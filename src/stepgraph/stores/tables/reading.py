@@ -83,7 +83,7 @@ def read(
 
     threads.together(work, min(len(splits), threads.count()))
     parts = [done[index] for index in range(len(splits))]
-    return replace(join(parts), labels=frozenset().union(*(part.labels for part in parts)))
+    return join(parts)
 
 
 def _whole_rows(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
