@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from stepgraph.model.program import MapReduce, Program
     from stepgraph.model.values import NO_ID, Id, Max, Min, Sum, Weight, column, most_common
     from stepgraph.model.vertex import Edge, Shard, Step, Vertex
+    from stepgraph.report.charts import Pictures
     from stepgraph.stores.tables import Cell, Layout, Table
 
 __version__ = "0.1.0"
@@ -53,6 +54,7 @@ __all__ = [
     "Min",
     "Options",
     "OutputError",
+    "Pictures",
     "Program",
     "ProgramError",
     "ProgramOverflowError",
@@ -112,6 +114,7 @@ _HOMES = {
     "model.program": "MapReduce Program",
     "model.values": "NO_ID Id Max Min Sum Weight column most_common",
     "model.vertex": "Edge Shard Step Vertex",
+    "report.charts": "Pictures",
     "stores.tables": "Cell Layout Table",
 }
 

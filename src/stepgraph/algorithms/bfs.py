@@ -32,12 +32,17 @@ class BreadthFirst(sg.Program):
             v.settle()
 
 
+class Depths(sg.Result):
+    def pictures(self) -> "sg.Pictures":
+        yield [self.sketch.distribution("depth", "Edges from the source")]
+
+
 @sg.algorithm
-def bfs(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options]) -> sg.Result:
+def bfs(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options]) -> Depths:
     """The fewest edges from `source` to each vertex.
 
     >>> import stepgraph as sg
     >>> sg.bfs({"from": [1, 2, 4], "to": [2, 3, 1]}, source=1).table["depth"].to_list()
     [0, 1, 2, None]
     """
-    return sg.run(BreadthFirst(source=source), graph, **options)
+    return Depths.of(sg.run(BreadthFirst(source=source), graph, **options))

@@ -62,6 +62,9 @@ class Communities(sg.Result):
     answers = ("communities",)
     communities: int
 
+    def pictures(self) -> "sg.Pictures":
+        yield [self.sketch.groups("label", f"Communities: {self.communities:,}")]
+
 
 @sg.algorithm
 def communities(

@@ -92,6 +92,9 @@ class Components(sg.Result):
     answers = ("components",)
     components: int
 
+    def pictures(self) -> "sg.Pictures":
+        yield [self.sketch.groups("component", f"Components: {self.components:,}")]
+
 
 @sg.algorithm
 def components(

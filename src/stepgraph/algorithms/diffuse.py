@@ -68,8 +68,15 @@ def _program(column: str, kind: Any, weighted: bool) -> type[Diffusion]:
     return Diffuse
 
 
+class DiffusedLabels(sg.Result):
+    def pictures(self) -> "sg.Pictures":
+        yield [self.sketch.counters("Diffusion"), self.sketch.groups("label", "Final labels")]
+
+
 @sg.algorithm
-def diffuse(graph: sg.Graph, *, fixed: bool = False, **options: Unpack[sg.Options]) -> sg.Result:
+def diffuse(
+    graph: sg.Graph, *, fixed: bool = False, **options: Unpack[sg.Options]
+) -> DiffusedLabels:
     """Spread the labels of the node column `label`, `color` or `colour`; `fixed` pins those.
 
     >>> import stepgraph as sg
@@ -86,4 +93,4 @@ def diffuse(graph: sg.Graph, *, fixed: bool = False, **options: Unpack[sg.Option
         )
     kind = int if column and graph.node_columns[column].is_integer() else str
     program = _program(column or "label", kind, "weight" in graph.edge_columns)
-    return sg.run(program(fixed=fixed), graph, **options)
+    return DiffusedLabels.of(sg.run(program(fixed=fixed), graph, **options))

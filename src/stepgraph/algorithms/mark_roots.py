@@ -37,6 +37,9 @@ class MarkedRoots(sg.Result):
     answers = ("roots",)
     roots: int
 
+    def pictures(self) -> "sg.Pictures":
+        yield [self.sketch.groups("is_root", f"Roots: {self.roots:,}")]
+
 
 @sg.algorithm
 def mark_roots(graph: sg.Graph, **options: Unpack[sg.Options]) -> MarkedRoots:

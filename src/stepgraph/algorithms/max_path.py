@@ -12,7 +12,8 @@ Cost: one visit to each vertex and edge, or two with slack.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import Any, NamedTuple, Unpack
 
 import polars as pl
@@ -116,6 +117,15 @@ class MaxPath(sg.Result):
     total: int | float | None
     """None only for a graph with no vertices."""
     path: list[Any]
+    _lightest: bool
+    _with_slack: Callable[[], sg.Result]
+
+    def pictures(self) -> "sg.Pictures":
+        from stepgraph.report.critical import PathView
+
+        if self.total is None:
+            return super().pictures()
+        return PathView(self._with_slack().sketch, self.path, self.total, self._lightest).pictures()
 
 
 @sg.algorithm
@@ -154,16 +164,18 @@ def max_path(
         if end is not None and not abs(cost) < (2**63 if isinstance(cost, int) else math.inf):
             raise OverflowError
         path = [] if end is None else result.trace("previous", end)[::-1]
-        search = result
+        search, rounding = result, 1e-12 * abs(cost) if isinstance(cost, float) else 0.0
+        with_slack = cache(
+            lambda: sg.run(Slack(best=cost, rounding=rounding, **shared), search.graph, **options)
+        )
         if slack:
-            rounding = 1e-12 * abs(cost) if isinstance(cost, float) else 0.0
-            result = sg.run(Slack(best=cost, rounding=rounding, **shared), result.graph, **options)
+            result = with_slack()
     except OverflowError as error:
         raise sg.ProgramOverflowError(
             "overflow: a path weighs more than 64 bits hold. Scale the weights down"
         ) from error
     total = None if end is None else 0 + shared["sign"] * cost
-    columns = [
+    columns: list[Any] = [
         "id",
         "distance",
         pl.col("distance").add(pl.col("weight")).alias("total"),
@@ -175,4 +187,6 @@ def max_path(
         shape=lambda table: table.select(*columns, *["slack"] * slack),
         total=total,
         path=path,
+        _lightest=min,
+        _with_slack=with_slack,
     )

@@ -46,6 +46,12 @@ class PageRank(sg.Program):
             v.add("dangling", rank)
 
 
+class Ranks(sg.Result):
+    def pictures(self) -> "sg.Pictures":
+        leaders = self.sketch.greatest("rank", "Highest ranks")
+        yield [leaders, self.sketch.distribution("rank", "All ranks")]
+
+
 @sg.algorithm
 def pagerank(
     graph: sg.Graph,
@@ -54,7 +60,7 @@ def pagerank(
     iterations: int | None = None,
     tolerance: float = 1e-8,
     **options: Unpack[sg.Options],
-) -> sg.Result:
+) -> Ranks:
     """The share of its time that a random walk spends at each vertex.
 
     >>> import stepgraph as sg
@@ -71,4 +77,4 @@ def pagerank(
     else:
         tolerance = 0
     program = PageRank(damping=damping, iterations=max(iterations, 0), tolerance=tolerance)
-    return sg.run(program, graph, **options)
+    return Ranks.of(sg.run(program, graph, **options))

@@ -31,7 +31,7 @@ def is_root(v: sg.Vertex) -> bool:
 class AllRoots(sg.Program):
     class State:
         reached: bool = False
-        roots: set[sg.Id] = set()  # noqa: RUF012
+        roots: set[sg.Id] = set()
 
     class Row:
         root: sg.Id
@@ -111,6 +111,10 @@ class Roots(sg.Result):
     answers = ("roots", "rootless")
     roots: int
     rootless: int
+
+    def pictures(self) -> "sg.Pictures":
+        families = self.sketch.groups("root", f"Roots: {self.roots:,}")
+        yield [families, self.sketch.distribution("depth", "Depth below a root")]
 
 
 @sg.algorithm

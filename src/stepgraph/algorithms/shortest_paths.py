@@ -57,8 +57,14 @@ class ShortestPaths(sg.Program):
                 v.broadcast(Route(distance, idle_hops, v.id))
 
 
+class Distances(sg.Result):
+    def pictures(self) -> "sg.Pictures":
+        farthest = self.sketch.greatest("distance", "Farthest from the source")
+        yield [farthest, self.sketch.distribution("distance", "All distances")]
+
+
 @sg.algorithm
-def shortest_paths(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options]) -> sg.Result:
+def shortest_paths(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options]) -> Distances:
     """The least total edge weight from `source` to each vertex.
 
     >>> import stepgraph as sg
@@ -70,4 +76,4 @@ def shortest_paths(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options
         raise sg.InputError(
             f"{place}: the weight is negative. On a graph with no cycles, max-path --min takes those"
         )
-    return sg.run(ShortestPaths(source=source), graph, **options)
+    return Distances.of(sg.run(ShortestPaths(source=source), graph, **options))

@@ -37,8 +37,8 @@ class Find(sg.Program):
         neighbours: int = 0
         triangles: int = 0
         edges_among: int = 0
-        above: list[Link] = []  # noqa: RUF012
-        owed: list[Credit] = []  # noqa: RUF012
+        above: list[Link] = []
+        owed: list[Credit] = []
 
     Message = list[Link]
     direction = "both"
@@ -123,6 +123,10 @@ class Settle(sg.Program):
 class Triangles(sg.Result):
     answers = ("triangles",)
     triangles: int
+
+    def pictures(self) -> "sg.Pictures":
+        most = self.sketch.greatest("triangles", f"Triangles: {self.triangles:,}")
+        yield [most, self.sketch.distribution("clustering", "Clustering")]
 
 
 @sg.algorithm

@@ -81,6 +81,11 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph of {self.num_vertices:,} vertices and {self.num_edges:,} edges>"
 
+    def _repr_html_(self) -> str:
+        from stepgraph.report.notebook import of_graph
+
+        return of_graph(repr(self)[1:-1], self.description, self.node_columns, self.edge_columns)
+
     @property
     def num_vertices(self) -> int:
         return self._stored.profile.vertices

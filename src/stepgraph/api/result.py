@@ -1,24 +1,34 @@
 """What a run gives back."""
 
 import copy
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import polars as pl
 
 from stepgraph.api.graph import Graph, timing
-from stepgraph.api.options import OutputOptions
-from stepgraph.engines.interface import Outcome, Shape
+from stepgraph.api.options import Location, OutputOptions
+from stepgraph.engines.interface import Outcome, Shape, holding
+from stepgraph.engines.local import LocalOutcome
 from stepgraph.errors import InputError
 from stepgraph.runtime.driver import Stopped
 from stepgraph.runtime.history import History, shown_totals
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.tables import in_ids
 from stepgraph.stores.outputs import Output
+from stepgraph.stores.places import printable
+
+if TYPE_CHECKING:  # What draws is imported on first use, since every run would wait for it.
+    from matplotlib.figure import Figure
+
+    from stepgraph.report.charts import Pictures
+    from stepgraph.report.sketch import Sketch
 
 _MOST_COUNTERS = 1000
+_PREVIEWED_VERTICES = 100_000
 
 
 def _unchanged(table: pl.DataFrame) -> pl.DataFrame:
@@ -85,6 +95,22 @@ class Result:
             f"<{type(self).__name__} {answer}{self.stopped} after {self.supersteps:,} supersteps>"
         )
 
+    def _repr_html_(self) -> str:
+        from stepgraph.report import notebook
+
+        small = self._finished.graph.num_vertices <= _PREVIEWED_VERTICES
+        at_hand = small and isinstance(self._last.outcome, LocalOutcome)
+        head = self.head(notebook.PREVIEW_ROWS + 1) if at_hand else None
+        return notebook.of_result(self._title, self.summary(), self.answers, head)
+
+    @property
+    def _title(self) -> str:
+        """The name of the subclass or else of the program, in words."""
+        named = self._finished.job.program if type(self) is Result else self
+        return re.sub(
+            "(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", type(named).__name__
+        )
+
     @cached_property
     def table(self) -> pl.DataFrame:
         """In the graph's own ids, in id order."""
@@ -92,7 +118,11 @@ class Result:
 
     def head(self, rows: int = 10) -> pl.DataFrame:
         """The first rows of the table, which on Spark is all that the driver then holds."""
-        return self._last.outcome.table(lambda table: self._shape(table).head(rows)).head(rows)
+        return self._from_each_shard(lambda table: table.head(rows)).head(rows)
+
+    def _from_each_shard(self, summarise: Shape) -> pl.DataFrame:
+        shape = self._shape  # The function is sent to the shards, and must not take `self` along.
+        return self._last.outcome.table(lambda table: summarise(shape(table)))
 
     def to_spark(self) -> Any:
         """The table as a Spark DataFrame. From the Spark engine, it never passes the driver."""
@@ -105,10 +135,10 @@ class Result:
 
     @cached_property
     def history(self) -> pl.DataFrame:
-        """A row a superstep: active vertices, messages, seconds, each counter and each aggregator."""
-        return in_ids(
-            self._finished.history.table(self.supersteps), self._finished.graph._stored.ids.at
-        )
+        """A row a superstep: active vertices, messages, seconds, counters and aggregators."""
+        # The tallies may end with those of a superstep that found nothing to do.
+        table = self._finished.history.table(self.supersteps + 1).head(self.supersteps)
+        return in_ids(table, self._finished.graph._stored.ids.at)
 
     @cached_property
     def counters(self) -> Mapping[str, int]:
@@ -141,6 +171,60 @@ class Result:
         with timing(self.seconds, "write"):
             output.check_for_table(graph._inputs, folder=None)
             self._last.outcome.write(self._shape, output)
+
+    @property
+    def sketch(self) -> "Sketch":
+        """Makes the charts that `pictures` chooses."""
+        from stepgraph.report.sketch import Sketch
+
+        graph, sums = self._finished.graph, self._finished.history.counters()
+        return Sketch(
+            self._from_each_shard,
+            lambda: self.history,
+            sums.largest(_MOST_COUNTERS),
+            graph.num_vertices,
+            graph.num_edges,
+            lambda: graph.edges,
+        )
+
+    def pictures(self) -> "Pictures":
+        """What to draw, each as a row of charts. `plot` takes the first and `report` all."""
+        return self.sketch.overview()
+
+    def plot(
+        self, file: Location | None = None, *, overwrite: bool = False, drop_labels: bool = False
+    ) -> "Figure":
+        """Draw what suits the job and, if a file is given, save it as PNG, SVG or PDF."""
+        from stepgraph.report import extra, files
+
+        extra.require_drawing()
+        from stepgraph.report.drawing import draw
+
+        output = None if file is None else self._checked("plot", file, overwrite, drop_labels)
+        with timing(self.seconds, "write"), holding():
+            figure = draw(next(iter(self.pictures())))
+            if output:
+                files.save(figure.encoded(files.format_of(output.location)), output)
+        return figure
+
+    def report(self, file: Location, *, overwrite: bool = False, drop_labels: bool = False) -> None:
+        """Write one HTML page with the answer, its pictures, and how the run went."""
+        from stepgraph.report import files, page
+
+        output = self._checked("report", file, overwrite, drop_labels)
+        inputs = [printable(given) for given in self._finished.graph._inputs]
+        with timing(self.seconds, "write"), holding():
+            shown = self.summary(), self.answers, self.head(page.PREVIEW_ROWS + 1)
+            html = page.Page(self._title, inputs, *shown, self.pictures, self.sketch).html()
+            files.save(html.encode(), output)
+
+    def _checked(self, kind: str, file: Location, overwrite: bool, drop_labels: bool) -> Output:
+        from stepgraph.report import files
+
+        graph = self._finished.graph
+        output = Output(file, None, overwrite, graph._stored.profile.labels, drop_labels)
+        files.check(kind, output, graph._inputs)
+        return output
 
     def summary(self) -> dict[str, Any]:
         """The answer and the run's figures, as `--json` prints them."""

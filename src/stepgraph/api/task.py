@@ -1,7 +1,7 @@
 """A job from input to output, which may be several runs. It refuses early and cleans up last."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -14,11 +14,12 @@ from stepgraph.engines.local import LocalGraph
 from stepgraph.errors import InputError
 from stepgraph.native import loader, threads
 from stepgraph.stores.inputs import is_location
-from stepgraph.stores.outputs import require_unlabelled
+from stepgraph.stores.outputs import Output, require_unlabelled
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R", bound=Result)
 _FOR_EACH_RUN = ("engine", "master", "shards", "max_supersteps")
+_SHOWINGS = ("plot", "report")
 _ONLY_FOR_READING = {"nodes", *InputOptions.__optional_keys__}
 
 
@@ -80,6 +81,9 @@ def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) ->
         )
         folder = wants_spark(options) or (False if here else None)
         output_for(location, frozenset(), options).check_for_table(inputs, folder)
+    showings = [name for name in _SHOWINGS if options.get(name) is not None]
+    if showings:
+        _check_showings(showings, options, inputs)
     token = current.set(task)
     try:
         with (
@@ -95,6 +99,10 @@ def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) ->
                 task.report(Progress("writing"))
                 keys = options.keys() & OutputOptions.__optional_keys__
                 result.write(location, **{key: options[key] for key in keys})
+            for name in showings:
+                task.report(Progress("writing"))
+                flags = {flag: options.get(flag, False) for flag in ("overwrite", "drop_labels")}
+                getattr(result, name)(options[name], **flags)
     finally:
         current.reset(token)
     if options.get("checkpoint") and result.stopped != "capped":
@@ -102,6 +110,14 @@ def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) ->
 
         checkpoint.clear(options["checkpoint"], task.stages)
     return result
+
+
+def _check_showings(names: list[str], options: dict[str, Any], inputs: Iterable[Any]) -> None:
+    from stepgraph.report import files
+
+    for name in names:
+        files.check(name, Output(options[name], overwrite=options.get("overwrite", False)), inputs)
+    files.require_apart({name: options.get(name) for name in (*names, "output", "checkpoint")})
 
 
 def _announce(task: Task, compiling: bool) -> None:

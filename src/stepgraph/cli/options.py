@@ -87,6 +87,8 @@ OUTPUT = [
             "-o --output", "OUTPUT", "A file, URL or table for the result; - is standard output."
         ),
         _option("--parts", "N", "Write a folder of this many part files."),
+        _option("--plot", "FILE", "Draw the answer, as .png, .svg or .pdf."),
+        _option("--report", "FILE.html", "Write a page with the answer, pictures and history."),
     ),
     *WRITING,
     JSON,

@@ -1,11 +1,12 @@
 """A live line of progress on standard error."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from stepgraph.report.words import plain
+from stepgraph.report.labels import label
 
 _PHASES = {
     "reading": "Reading",
@@ -14,6 +15,7 @@ _PHASES = {
     "running": "Running",
     "writing": "Writing",
 }
+_BAR_WIDTH = 16
 
 
 @contextmanager
@@ -22,34 +24,52 @@ def display(wanted: bool = True) -> Iterator[Callable[[Any], None] | None]:
     if not (wanted and sys.stderr.isatty()):
         yield None
         return
-    from rich import progress
     from rich.console import Console
+    from rich.live import Live
 
-    columns = (
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(bar_width=16),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.fields[detail]}", markup=False),
-    )
-    console = Console(stderr=True)
-    with progress.Progress(
-        *columns, console=console, transient=True, redirect_stdout=False
-    ) as live:
-        line = live.add_task("Starting", total=None, detail="")
-
-        def show(now: Any) -> None:
-            live.tasks[0].total = now.total or None
-            live.update(
-                line, description=_PHASES[now.phase], completed=now.done, detail=_detail(now)
-            )
-
-        yield show
+    line = Line()
+    with Live(line, console=Console(stderr=True), transient=True, redirect_stdout=False):
+        yield line.note
 
 
-def _detail(now: Any) -> str:
-    parts = [] if now.superstep is None else [f"superstep {now.superstep:,}"]
-    parts += [f"{now.active:,} active"] * bool(now.active)
-    return "  ".join(
-        [*parts, *(f"{plain(name)} {count:,}" for name, count in now.counters.items())]
-    )
+class Line:
+    """The job only notes where it is. Rich draws that, on its own thread and in its own time."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._now: Any = None
+
+    def note(self, now: Any) -> None:
+        self._now = now
+
+    def __rich__(self) -> Any:
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        now, seconds = self._now, time.monotonic() - self._started
+        spinner = Spinner("dots")
+        line = Text.assemble(
+            (spinner.frames[int(seconds * 4) % len(spinner.frames)], "green"),
+            (f" {int(seconds // 60)}:{int(seconds % 60):02}  ", "dim"),
+            (_PHASES[now.phase] if now else "Starting", "bold"),
+            no_wrap=True,
+            overflow="ellipsis",
+        )
+        if now and now.total:
+            share = min(now.done / now.total, 1)
+            filled = round(share * _BAR_WIDTH)
+            line.append("  " + "━" * filled, "green").append("─" * (_BAR_WIDTH - filled), "dim")
+            line.append(f" {share:.0%}")
+        return line.append("".join(f"  {part}" for part in (_details(now) if now else ())))
+
+
+def _details(now: Any) -> Iterator[str]:
+    """The most telling first, since a narrow terminal cuts the rest."""
+    if now.phase == "reading" and now.done:
+        yield f"{now.done / 1e6:,.0f} MB"
+    if now.superstep is not None:
+        yield f"superstep {now.superstep:,}"
+    for name in sorted(now.counters, key=lambda name: not name.isupper()):
+        yield f"{label(name, 24)} {now.counters[name]:,}"
+    if now.active:
+        yield f"{now.active:,} active"

@@ -5,7 +5,7 @@ from typing import Any
 
 _PATH_ENDS = 10
 _MOST_COUNTERS = 12
-_STOPS = {
+STOPS = {
     "oscillating": "Stopped: the state repeats, so it would never settle.",
     "capped": "Stopped at the limit on supersteps, before it was done.",
 }
@@ -48,7 +48,7 @@ def lines(summary: dict[str, Any], answers: Sequence[str]) -> list[str]:
         counters = sorted(summary["counters"].items(), key=lambda counter: -counter[1])
         found += [f"supersteps: {summary['supersteps']}"] * (summary["supersteps"] > 1)
         found += [f"{plain(name)}: {count}" for name, count in counters[:_MOST_COUNTERS]]
-    return [*found, *([_STOPS[summary["stopped"]]] if summary["stopped"] in _STOPS else [])]
+    return [*found, *([STOPS[summary["stopped"]]] if summary["stopped"] in STOPS else [])]
 
 
 def table(head: Any, rows: int) -> list[str]:

@@ -1,0 +1,39 @@
+"""Users' text and numbers, made fit for the little room that a picture or a cell has."""
+
+import math
+from typing import Any
+
+from stepgraph.report.words import shown
+
+_SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+
+
+def label(value: Any, room: int = 32) -> str:
+    """Long ids often differ only at one end, so it is the middle that is left out."""
+    if isinstance(value, str) and len(value) > 4 * room:
+        value = value[: 2 * room] + value[-2 * room :]
+    text = shown(value)
+    return text if len(text) <= room else f"{text[: room // 2]}…{text[-((room - 1) // 2) :]}"
+
+
+def number(value: float) -> str:
+    """An integer in full, and a float to about four digits."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def tick(value: float, reach: float) -> str:
+    """As short as it can be without loss, on an axis that goes as far as `reach`."""
+    if reach >= 1e4 and 1e3 <= abs(value) < 1e15:
+        size, suffix = next(each for each in _SUFFIXES if abs(value) >= each[0])
+        if math.isclose(round(value / size, 2), value / size):
+            return f"{value / size:g}{suffix}"
+    return f"{value:,.12g}"
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"), (1e-6, "µs")):
+        if seconds >= size:
+            return f"{number(float(f'{seconds / size:.3g}'))} {unit}"
+    return f"{seconds * 1e9:.0f} ns" if seconds else "0 s"
