@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-servers test-yarn lint bench
+.PHONY: demo test test-servers test-installs test-yarn lint bench
 
 demo: .venv/.with-
 	$(BIN)/stepgraph max-path examples/house.csv --slack -o -
@@ -11,6 +11,9 @@ test: .venv/.with-test
 
 test-servers: .venv/.with-servers
 	$(BIN)/pytest -m servers
+
+test-installs: .venv/.with-servers
+	$(BIN)/pytest -n auto -m installs
 
 test-yarn: .venv/.with-servers
 	$(BIN)/pytest -m yarn

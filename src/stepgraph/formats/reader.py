@@ -43,6 +43,8 @@ class Reader(ABC):
     splittable = False
     textual = True
     """Whether values come as text, whose type is to be found from how they look."""
+    verbatim: frozenset[str] = frozenset()
+    """Columns that stay text, however they look here, because of how they look in other shares."""
     decimal_comma = False
     names: Sequence[str] | None = ()
     """The columns that `--weight-column` can name, or None if only reading will tell."""
@@ -72,5 +74,5 @@ class Reader(ABC):
         return replace(columns, edges=self._typed(columns.edges, 2), nodes=nodes)
 
     def _typed(self, frame: pl.DataFrame, id_columns: int) -> pl.DataFrame:
-        values = frame.get_columns()[id_columns:]
+        values = [c for c in frame.get_columns()[id_columns:] if c.name not in self.verbatim]
         return frame.with_columns(cells.typed(column, self.decimal_comma) for column in values)

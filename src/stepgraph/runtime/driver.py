@@ -49,6 +49,9 @@ class Driver:
         while self.stopped is None:
             started = time.perf_counter() - loader.seconds_spent()
             report = self._advance(self.superstep if stepwise else self._cap - 1)
+            if self.waking and not report.tallies["active"].any():
+                self.stopped = "done"  # Every vertex has settled, so there was none to wake.
+                break
             self._record(report, time.perf_counter() - loader.seconds_spent() - started)
             self.stopped = self._decide(report)
             for watcher in watchers:

@@ -19,6 +19,7 @@ from stepgraph.native import Span
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.layout import COUNT, key_of_number, number_of_key
 
+_LOOSE = 1024
 _FEW_COUNTS = 10_000
 _MOST_COUNTER_COLUMNS = 1000
 
@@ -116,6 +117,9 @@ class History:
             frame = pl.DataFrame(counted).group_by("superstep", "label").sum()
             counted = frame.to_numpy(structured=True).astype(COUNT.dtype)
         self.counted.append(counted)
+        if len(self.clock) % _LOOSE == 0:  # A small array a superstep would weigh ten times its rows.
+            for parts in (self.tallies, self.counted):
+                parts[-_LOOSE:] = [np.concatenate(parts[-_LOOSE:])]
 
     def counters(self) -> Counters:
         return Counters(np.concatenate(self.counted), self._job.labels)

@@ -1,0 +1,82 @@
+"""Shapes and ways of calling that are hard on an engine."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+from graphs import graph, skewed
+
+import stepgraph as sg
+from stepgraph.compiler import declarations
+
+
+def test_calls_from_several_threads_share_a_graph():
+    shared = graph(skewed(20_000, 200_000))
+    jobs = [sg.pagerank, sg.components, sg.communities, lambda g: sg.bfs(g, source=0)] * 3
+    with ThreadPoolExecutor(6) as pool:
+        tables = list(pool.map(lambda job: job(shared).table, jobs))
+    assert all(table.equals(job(shared).table) for table, job in zip(tables, jobs, strict=True))
+
+
+def _total(queue, wide):
+    queue.put(sg.max_path(wide).total)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_call_after_a_fork():
+    wide, context = (
+        graph(skewed(20_000, 900_000, acyclic=True)),
+        multiprocessing.get_context("fork"),
+    )
+    expected, queue = sg.max_path(wide).total, context.Queue()
+    child = context.Process(target=_total, args=(queue, wide), daemon=True)
+    child.start()
+    assert queue.get(timeout=60) == expected
+
+
+def test_a_deep_chain_needs_no_stack():
+    ids = np.arange(300_000)
+    chain = sg.Graph({"from": ids[:-1], "to": ids[1:]})
+    assert sg.max_path(chain).path == ids.tolist()
+    assert sg.components(chain, strong=True).components == len(ids)
+    assert sg.bfs(chain, source=0).supersteps == len(ids)
+
+
+def test_every_kind_of_frame_and_other_libraries():
+    frame = pl.DataFrame({"source": [0, 1], "target": [1, 2], "weight": [2.0, 3.0]})
+    original = sg.Graph(frame)
+    for given in (
+        frame.lazy(),
+        frame.to_pandas(),
+        pa.table(frame),
+        original.to_networkx(),
+        original.to_scipy(),
+    ):
+        assert sg.Graph(given).edges.equals(frame)
+    assert nx.is_isomorphic(original.to_networkx(), nx.path_graph(3, nx.DiGraph))
+
+
+def test_edges_and_nodes_may_come_from_different_places(tmp_path):
+    (tmp_path / "costs.csv").write_text("id,cost\n1,5\n2,7\n")
+    edges = {"from": [1], "to": [2]}
+    assert sg.max_path(edges, nodes=tmp_path / "costs.csv", weight_column="cost").total == 12
+    with pytest.raises(sg.InputError, match="price"):
+        sg.max_path(edges, nodes=tmp_path / "costs.csv", weight_column="price")
+
+
+def test_misplaced_and_unknown_keywords():
+    with pytest.raises(TypeError, match="thread"):
+        sg.pagerank(graph([(1, 2)]), thread=2)
+    with pytest.raises(sg.InputError, match=r"sg\.read"):
+        sg.pagerank(graph([(1, 2)]), undirected=True)
+
+
+def test_vertex_numbers_of_64_bits(monkeypatch):
+    dag = graph(skewed(300, 2000, acyclic=True))
+    expected = sg.max_path(dag).table
+    monkeypatch.setattr(declarations, "number_dtype", lambda _: np.dtype(np.uint64))
+    assert sg.max_path(dag, shards=2).table.equals(expected)
