@@ -51,7 +51,7 @@ def run(program: BaseProgram, graph: Any, **options: Unpack[Options]) -> Result:
 def _placed(stored: Stored, options: Options) -> Stored:
     """The graph where the engine needs it."""
     if wants_spark(options):
-        from stepgraph.engines.spark.graph import on_spark
+        from stepgraph.engines.spark.placing import on_spark
 
         return on_spark(stored, options.get("master"), options.get("shards"))
     if options.get("engine") and not isinstance(stored, LocalGraph):

@@ -1,7 +1,9 @@
 """A graph's columns from anywhere: files, tables, frames and other libraries, in any mix."""
 
+import copy
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Protocol
 
 from stepgraph.errors import InputError
@@ -90,4 +92,16 @@ def plan(edges: Any, nodes: Any, options: ReadOptions, pieces: int) -> tuple[lis
     for given, family in zip((edges, nodes), families, strict=True):
         if family == "table":
             splits += tables.plan(given, own, 1 << 20)
-    return [*splits, *files], 0 if "table" in families else size
+    edges_first = [*files, *splits] if families[0] == "files" else [*splits, *files]
+    return edges_first, 0 if "table" in families else size
+
+
+def verbatim(split: Split, columns: frozenset[str]) -> Split:
+    """A split that leaves some columns of a text file as text."""
+    from stepgraph.stores import reading
+
+    if not isinstance(split, reading.Split):
+        return split
+    reader = copy.copy(split.reader)
+    reader.verbatim = columns
+    return replace(split, reader=reader)

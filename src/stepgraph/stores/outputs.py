@@ -33,6 +33,8 @@ class Output:
     labels: frozenset[str] = frozenset()
     drop_labels: bool = False
     parts: int | None = None
+    is_part: bool = False
+    """Whether it is a file of a folder that is being filled, to which an engine may add more."""
 
     @property
     def is_table(self) -> bool:
@@ -125,4 +127,4 @@ class Output:
             r"(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zst))?$", os.fspath(self.location), re.I
         )
         name = f"part-{index:05d}{suffix[0] if suffix else ''}"
-        return replace(self, location=child(folder, name), parts=None, overwrite=True)
+        return replace(self, location=child(folder, name), parts=None, overwrite=True, is_part=True)

@@ -1,4 +1,8 @@
-"""The engine of a cluster. Spark schedules, shuffles and retries; the shards run as they do locally."""
+"""The engine of a cluster. Spark schedules, shuffles and retries; a shard runs as it does locally.
+
+Start at `stages`, the one way in which work is given to Spark. `loading` and `placing` make a
+`graph`, `rounds` runs a program on it, and `outcome` makes a table of what that leaves.
+"""
 
 from importlib.util import find_spec
 

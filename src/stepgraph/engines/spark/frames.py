@@ -10,7 +10,8 @@ from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-_ROWS = 1 << 22
+ROWS = 1 << 21
+"""The most in one of a DataFrame's cells, which must stay under 2 GB."""
 
 
 def for_spark(table: pl.DataFrame) -> Any:
@@ -22,6 +23,8 @@ def for_spark(table: pl.DataFrame) -> Any:
 def _signed(kind: Any) -> Any:
     if pa.types.is_unsigned_integer(kind):
         return pa.decimal128(20) if kind == pa.uint64() else pa.int64()
+    if pa.types.is_dictionary(kind):
+        return _signed(kind.value_type)
     if pa.types.is_struct(kind):
         return pa.struct([(field.name, _signed(field.type)) for field in kind])
     if pa.types.is_large_list(kind):
@@ -45,21 +48,24 @@ def data_frame(spark: SparkSession, tables: RDD[bytes], empty: pl.DataFrame) -> 
     return packed.mapInArrow(unpack, from_arrow_schema(for_spark(empty).schema))
 
 
-def tables_of(frame: DataFrame) -> tuple[RDD[Any], pl.DataFrame]:
-    """A DataFrame as rows that each hold a table's bytes, and a table with only its columns."""
+def no_rows(frame: DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(to_arrow_schema(frame.schema).empty_table())
+
+
+def tables_of(frame: DataFrame) -> RDD[bytes]:
+    """A DataFrame as the bytes of some tables."""
 
     def pack(batches: Iterator[Any]) -> Iterator[Any]:
         waiting: list[Any] = []
         for batch in batches:
             waiting.append(batch)
-            if sum(map(len, waiting)) >= _ROWS:
+            if sum(map(len, waiting)) >= ROWS:
                 yield _packed(waiting)
                 waiting = []
         if waiting:
             yield _packed(waiting)
 
-    empty = pl.DataFrame(to_arrow_schema(frame.schema).empty_table())
-    return frame.mapInArrow(pack, "content binary").rdd, empty
+    return frame.mapInArrow(pack, "content binary").rdd.map(lambda row: bytes(row.content))
 
 
 def _packed(batches: list[Any]) -> Any:

@@ -1,254 +1,162 @@
 """Building a graph's shards on the executors, in five stages.
 
-1. Each task reads its splits, and numbers their ids among themselves.
-2. It sends each distinct id, and each node row, to the shard whose range of ids holds it.
-3. Each shard numbers its ids, and tells the senders their numbers.
-4. They send their edges, as numbers, to the shards of their sources.
-5. Each shard sorts its edges.
+1. Each task reads its splits, and numbers their ids among themselves (`sources`).
+2. `_ask`: it sends each distinct id, and each node row, to the shard whose range of ids holds it.
+3. `_number`: each shard numbers its ids, and tells the senders their numbers.
+4. `_deal`: they send their edges, as numbers, to the shards of their sources.
+5. `_assemble`: each shard sorts its edges.
 
 The ranges are fixed once, on the driver, from a sample, so a task that runs again does the same.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from pyspark import SparkContext
 
 from stepgraph.engines.interface import holding
-from stepgraph.engines.spark import frames
+from stepgraph.engines.spark import sources
+from stepgraph.engines.spark.agreement import Agreement, conformed
 from stepgraph.engines.spark.cluster import session
-from stepgraph.engines.spark.graph import SparkGraph, shard_count
-from stepgraph.engines.spark.pieces import Piece, Summary
+from stepgraph.engines.spark.graph import SparkGraph
+from stepgraph.engines.spark.ids import SparkIds, ends_of
+from stepgraph.engines.spark.pieces import Name, Summary
 from stepgraph.engines.spark.routing import by_owner, edges_from, send_edges
-from stepgraph.engines.spark.shipping import Shipment
-from stepgraph.engines.spark.stages import Post, Stage
+from stepgraph.engines.spark.stages import Stage
+from stepgraph.engines.spark.tasks import Post
 from stepgraph.errors import InputError
-from stepgraph.formats.frames import from_frames
 from stepgraph.formats.joining import locate_in
 from stepgraph.formats.options import ReadOptions
 from stepgraph.graph.build import Profile, align, require_listed
 from stepgraph.graph.columns import Columns
 from stepgraph.graph.ids import Ids, number, number_dtype
 from stepgraph.graph.shard import Shard
-from stepgraph.stores import inputs
-
-_BYTES_AN_EDGE = 8
+from stepgraph.native import Span
 
 
-@dataclass(frozen=True)
-class _Agreed:
-    """What all the pieces are to have in common."""
+class _Numbered(NamedTuple):
+    vertices: int
+    unlisted: int
+    ends: list[Any]
 
-    cuts: pl.Series
-    """The least id of each shard but the first."""
-    edge_types: dict[str, pl.DataType]
-    node_types: dict[str, pl.DataType] | None
-    undirected: bool
-    closed: bool
+
+class _Assembled(NamedTuple):
+    edges: int
+    symmetric: bool
 
 
 def load(
     edges: Any, nodes: Any, options: ReadOptions, master: str | None, shards: int | None
 ) -> SparkGraph:
-    context = session(master).sparkContext
     with holding():
-        pieces, summaries = _read(context, edges, nodes, options, shards)
-        width, agreed = pieces.width, _agree(summaries, pieces.width)
-        numbered = pieces.then(partial(_ask, agreed), width=width).then(
-            partial(_number, agreed), width=width
+        pieces, summaries = sources.read(
+            session(master).sparkContext, edges, nodes, options, shards
         )
-        counts = numbered.run()
-        bounds = np.cumsum([0, *(size for size, *_ in counts)])
-        dealt = pieces.then(partial(_deal, agreed, bounds), numbered, width=width)
+        _require_all_weights(pieces, summaries)
+        width, agreed = pieces.width, Agreement.of(summaries, pieces.width)
+        asked = pieces.then(partial(_ask, agreed), width=width)
+        answered = asked.then(partial(_number, agreed), width=width)
+        numbered: list[_Numbered] = answered.run()
+        bounds = np.cumsum([0, *(each.vertices for each in numbered)])
+        dealt = pieces.then(partial(_deal, agreed, bounds), answered, width=width)
         built = dealt.then(partial(_assemble, agreed, bounds)).cached()
-        sizes = built.run()
-        pieces.uncache()
-    facts = [summary.facts for summary in summaries]
+        assembled: list[_Assembled] = built.run()
+        built.uncache_earlier()
+    negatives = [(s.name, s.first_negative) for s in summaries if s.first_negative is not None]
     profile = Profile(
-        int(bounds[-1]),
-        sum(count for count, _ in sizes),
-        agreed.cuts.dtype,
-        agreed.node_types or {},
-        agreed.edge_types,
-        agreed.undirected,
-        agreed.undirected and all(even for _, even in sizes),
-        facts[0].description,
-        frozenset().union(*(each.labels for each in facts)),
-        sum(unlisted for _, unlisted, _ in counts),
-        next((summary.locate_negative for summary in summaries if summary.locate_negative), None),
+        vertices=int(bounds[-1]),
+        edges=sum(each.edges for each in assembled),
+        id_type=agreed.cuts.dtype,
+        node_types=agreed.node_types or {},
+        edge_types=agreed.edge_types,
+        undirected=agreed.undirected,
+        symmetric=all(each.symmetric for each in assembled),
+        description=summaries[0].origin.description,
+        labels=frozenset().union(*(each.origin.labels for each in summaries)),
+        unlisted=sum(each.unlisted for each in numbered),
+        locate_negative=partial(_locate, pieces, *negatives[0]) if negatives else None,
     )
-    return SparkGraph(built, profile, bounds, [ends for *_, ends in counts])
+    ids = SparkIds(built, profile.id_type, profile.vertices, [each.ends for each in numbered])
+    return SparkGraph(ids, profile, bounds)
 
 
-def _read(
-    context: SparkContext, edges: Any, nodes: Any, options: ReadOptions, shards: int | None
-) -> tuple[Stage, list[Summary]]:
-    if type(edges).__module__.startswith("pyspark"):
-        return _read_frames(edges, nodes, options, shards)
-    splits, size = inputs.plan(edges, nodes, options, shards or context.defaultParallelism)
-    width = shards or (shard_count(context, size // _BYTES_AN_EDGE) if size else len(splits))
-    if width > context.defaultParallelism and size and not shards and "-" not in (edges, nodes):
-        splits, _ = inputs.plan(edges, nodes, options, width)
-    shipment = Shipment(context, splits)
+def _locate(pieces: Stage, name: Name, edge: int) -> str:
+    """Where in the input an edge of some piece is."""
 
-    def read(post: Post) -> list[Summary]:
-        own = shipment.open()
-        own = own[len(own) * post.index // width : len(own) * (post.index + 1) // width]
-        return _keep(post, (split.read() for split in own))
+    def places(post: Post) -> list[str]:
+        return [piece.origin.locate_edge(edge) for piece in post.stream() if piece.name == name]
 
-    pieces = Stage.empty(context, width).then(read, keeping=shipment).cached()
-    return pieces, [summary for summaries in pieces.run() for summary in summaries]
+    return next(str(place) for own in pieces.then(places).run() for place in own)
 
 
-def _read_frames(
-    edges: Any, nodes: Any, options: ReadOptions, shards: int | None
-) -> tuple[Stage, list[Summary]]:
-    if nodes is not None and not type(nodes).__module__.startswith("pyspark"):
-        raise InputError("with a Spark DataFrame of edges, the nodes must be one too")
-    rows, empty = frames.tables_of(edges)
-    rows = rows.map(lambda row: (False, row.content))
-    node_rows, no_nodes = (None, None) if nodes is None else frames.tables_of(nodes)
-    if node_rows is not None:
-        rows = rows.union(node_rows.map(lambda row: (True, row.content)))
-    nothing = Piece.of(from_frames(empty, no_nodes, options))[1]
-    width = shards or max(rows.getNumPartitions(), 1)
-
-    def read(post: Post) -> list[Summary]:
-        tables = (
-            (is_nodes, pl.read_ipc_stream(bytes(content))) for is_nodes, content in post.stream()
-        )
-        own = options.for_one_table()
-        found = _keep(
-            post,
-            (from_frames(*((None, t) if is_nodes else (t, None)), own) for is_nodes, t in tables),
-        )
-        post.sent = [(to % width, record) for to, record in post.sent]
-        return found
-
-    unplaced = Stage(rows.map(lambda row: (0, ("", 0, row))), rows.getNumPartitions())
-    pieces = unplaced.then(read, width=width)
-    return pieces, [nothing, *(summary for summaries in pieces.run() for summary in summaries)]
+def _require_all_weights(pieces: Stage, summaries: list[Summary]) -> None:
+    weighted = {each.name: "weight" in each.edges for each in summaries if each.edges is not None}
+    if any(weighted.values()) and not all(weighted.values()):
+        place = _locate(pieces, next(name for name in weighted if not weighted[name]), 0)
+        raise InputError(f"{place}: there is no weight, though other rows have one: give it one")
 
 
-def _keep(post: Post, batches: Iterator[Columns]) -> list[Summary]:
-    summaries = []
-    for position, columns in enumerate(batches):
-        piece, summary = Piece.of(columns)
-        post.keep("piece", ((post.index, position), piece))
-        summaries.append(summary)
-    return summaries
-
-
-def _agree(summaries: list[Summary], width: int) -> _Agreed:
-    filled = [summary for summary in summaries if summary.work] or summaries
-    kind = pl.String if any(each.sample.dtype == pl.String for each in filled) else pl.Int64
-    samples = [
-        pl.DataFrame({"id": each.sample.cast(kind)}).with_columns(
-            work=each.work / max(len(each.sample), 1)
-        )
-        for each in filled
-    ]
-    ordered = pl.concat(samples).sort("id")
-    shares = ordered["work"].cum_sum().to_numpy()
-    places = (
-        np.searchsorted(shares, shares[-1] * np.arange(1, width) / width) if len(shares) else []
-    )
-    with_edges = [each for each in summaries if each.has_edges] or summaries[:1]
-    if lacking := [each for each in with_edges if "weight" not in each.edges.columns]:
-        if len(lacking) < len(with_edges):
-            raise InputError(
-                f"{lacking[0].facts.locate_edge(0)}: there is no weight, though other rows have one: give it one"
-            )
-    tables = [each.nodes for each in summaries if each.nodes is not None]
-    return _Agreed(
-        ordered["id"].gather(places),
-        _common_types([each.edges for each in with_edges]),
-        _common_types(tables) if tables else None,
-        any(each.facts.undirected for each in summaries),
-        any(each.facts.closed for each in summaries),
-    )
-
-
-def _common_types(tables: list[pl.DataFrame]) -> dict[str, pl.DataType]:
-    return dict(pl.concat(tables, how="diagonal_relaxed").schema)
-
-
-def _as(table: pl.DataFrame, types: dict[str, pl.DataType], height: int) -> dict[str, pl.Series]:
-    return {
-        name: table[name].cast(kind)
-        if name in table.columns
-        else pl.Series(name, dtype=kind).extend_constant(None, height)
-        for name, kind in types.items()
-    }
-
-
-def _owners(piece: Piece, agreed: _Agreed) -> tuple[pl.Series, Any]:
-    ids = piece.ids.cast(agreed.cuts.dtype)
-    return ids, agreed.cuts.search_sorted(ids, side="right").to_numpy()
-
-
-def _ask(agreed: _Agreed, post: Post) -> None:
-    for name, piece in post.all("piece"):
-        ids, owners = _owners(piece, agreed)
+def _ask(agreed: Agreement, post: Post) -> None:
+    for piece in post.all("piece"):
+        ids = piece.ids.cast(agreed.cuts.dtype)
+        owners = agreed.owners(ids)
         for owner, own in by_owner(owners):
-            post.send(owner, "ids", (post.index, name, ids.gather(own)))
+            post.send(owner, "ids", (post.index, piece.name, ids.gather(own)))
         if piece.nodes is not None and agreed.node_types is not None:
-            columns = _as(piece.nodes, agreed.node_types, len(piece.listed))
+            columns = conformed(piece.nodes, agreed.node_types, len(piece.listed))
             table = pl.DataFrame({"id": ids.gather(piece.listed), **columns})
             for owner, rows in by_owner(owners[piece.listed]):
-                post.send(owner, "nodes", (table[rows], rows, piece.facts.locate_node))
+                post.send(owner, "nodes", (table[rows], partial(_locate_node, piece.origin, rows)))
 
 
-def _number(agreed: _Agreed, post: Post) -> tuple[int, int, list[Any]]:
-    """Returns how many vertices the shard has, how many lack a node row, and its first and last."""
-    asked, tables = post.all("ids"), post.all("nodes")
+def _locate_node(origin: Columns, rows: Span, row: int) -> str:
+    return origin.locate_node(int(rows[row]))
+
+
+def _number(agreed: Agreement, post: Post) -> _Numbered:
+    asked = post.all("ids")
+    tables: list[tuple[pl.DataFrame, Callable[[int], str]]] = post.all("nodes")
     schema = {"id": agreed.cuts.dtype, **(agreed.node_types or {})}
-    table = pl.concat([pl.DataFrame(schema=schema), *(part for part, _, _ in tables)])
+    table = pl.concat([pl.DataFrame(schema=schema), *(part for part, _ in tables)])
     ids, (listed, *numbers) = number([table["id"], *(own for _, _, own in asked)])
     ids = ids if len(ids) else Ids(table["id"])
-    locate = partial(
-        locate_in,
-        [(len(rows), lambda row, rows=rows, at=at: at(int(rows[row]))) for _, rows, at in tables],
-    )
+    locate = partial(locate_in, [(len(part), locate) for part, locate in tables])
     nodes, rows = align(table.drop("id").to_dict(), listed, ids, locate)
+    unlisted = np.zeros(len(ids), np.bool_)
+    if rows is not None and agreed.node_types is not None:
+        unlisted = rows < 0
     for (sender, name, _), own in zip(asked, numbers, strict=True):
-        unlisted = np.flatnonzero(rows[own] < 0) if agreed.closed and rows is not None else own[:0]
-        post.send(sender, "numbers", (name, post.index, own, unlisted))
+        refused = np.flatnonzero(unlisted[own]) if agreed.closed else own[:0]
+        post.send(sender, "numbers", (name, post.index, own, refused))
     post.keep("vertices", (ids, nodes))
-    unlisted = 0 if rows is None or agreed.node_types is None else int((rows < 0).sum())
-    return len(ids), unlisted, ids.series[[0, -1]].to_list() if len(ids) else []
+    return _Numbered(len(ids), int(unlisted.sum()), ends_of(ids))
 
 
-def _deal(agreed: _Agreed, bounds: Any, post: Post) -> None:
+def _deal(agreed: Agreement, bounds: Span, post: Post) -> None:
     post.keep("vertices", post.one("vertices"))
     replies = {(name, owner): reply for name, owner, *reply in post.all("numbers")}
-    for name, piece in post.all("piece"):
-        ids, owners = _owners(piece, agreed)
-        numbers, unknown = (
-            np.empty(len(ids), number_dtype(bounds[-1])),
-            np.zeros(len(ids), np.bool_),
-        )
-        for owner, own in by_owner(owners):
-            local, unlisted = replies[name, owner]
-            numbers[own], unknown[own[unlisted]] = local + bounds[owner], True
-        require_listed(unknown, piece.sources, piece.targets, ids, piece.facts.locate_edge)
+    for piece in post.all("piece"):
+        ids = piece.ids.cast(agreed.cuts.dtype)
+        numbers = np.empty(len(ids), number_dtype(bounds[-1]))
+        unlisted = np.zeros(len(ids), np.bool_)
+        for owner, own in by_owner(agreed.owners(ids)):
+            positions, refused = replies[piece.name, owner]
+            numbers[own], unlisted[own[refused]] = positions + bounds[owner], True
+        require_listed(unlisted, piece.sources, piece.targets, ids, piece.origin.locate_edge)
         sources, targets = numbers[piece.sources], numbers[piece.targets]
-        columns = _as(piece.edges, agreed.edge_types, len(sources))
+        columns = conformed(piece.edges, agreed.edge_types, len(sources))
         send_edges(post, "edges", bounds, sources, targets, columns)
         if agreed.undirected:
             send_edges(post, "reversed", bounds, targets, sources, columns)
 
 
-def _assemble(agreed: _Agreed, bounds: Any, post: Post) -> tuple[int, bool]:
+def _assemble(agreed: Agreement, bounds: Span, post: Post) -> _Assembled:
     ids, nodes = post.one("vertices")
-    out, even = edges_from(post, "edges", bounds, agreed.edge_types), False
+    out, symmetric = edges_from(post, "edges", bounds, agreed.edge_types), False
     if agreed.undirected:
-        out, even = out.merged(
-            edges_from(post, "reversed", bounds, agreed.edge_types), only_new=True
-        )
+        back = edges_from(post, "reversed", bounds, agreed.edge_types)
+        out, symmetric = out.merged(back, only_new=True)
     post.keep("shard", Shard(ids, nodes, out, bounds, post.index))
-    return len(out.targets), even
+    return _Assembled(len(out.targets), symmetric)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stepgraph.engines.spark.stages import Post, Stage
+from stepgraph.engines.spark.stages import Stage
+from stepgraph.engines.spark.tasks import Post
 from stepgraph.graph.adjacency import Adjacency
 from stepgraph.graph.ids import number_dtype
 from stepgraph.native import Span, kernel
@@ -45,7 +46,7 @@ def send_edges(
             )
 
 
-def _owner(bounds: Span, vertex: int) -> int:
+def _owner(bounds: Span, vertex: Any) -> int:
     low, count = 0, len(bounds) - 1
     while count > 1:
         half = count >> 1
@@ -94,7 +95,7 @@ def ask(
     owners: Callable[[pl.Series], Span],
     answer: Callable[[Any, pl.Series], pl.Series],
 ) -> Stage:
-    """For each asker, the record "answers": frames of its distinct keys, and what their owners say."""
+    """Each asker's records "answers": its distinct keys, and what their owners say of them."""
 
     def send(post: Post) -> None:
         keys = keys_of(post).drop_nulls().unique().sort()

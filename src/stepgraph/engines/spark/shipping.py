@@ -16,7 +16,8 @@ from pyspark import SparkContext, cloudpickle
 from stepgraph.compiler import declarations
 from stepgraph.compiler.codes import Labels, RunCodes
 from stepgraph.compiler.schema import Schema
-from stepgraph.engines.spark.stages import when_unused
+from stepgraph.engines.spark.ids import KnownIds
+from stepgraph.engines.spark.jvm import when_unused
 from stepgraph.errors import ProgramError
 from stepgraph.graph.build import Profile
 from stepgraph.model.program import BaseProgram
@@ -70,16 +71,6 @@ class Shipment:
 
 
 @dataclass
-class KnownIds:
-    """The ids that the driver has looked up, which are all that a task is given."""
-
-    positions: dict[str, int | None]
-
-    def position(self, given: object) -> int | None:
-        return self.positions[repr(given)]
-
-
-@dataclass
 class TravellingJob:
     """What an executor needs to read a program as the driver did."""
 
@@ -101,11 +92,11 @@ class TravellingJob:
             program, replace(profile, locate_negative=None), job.labels, schema.hints, sources
         )
 
-    def job(self, known: dict[str, int | None]) -> Job:
+    def job(self, known: KnownIds) -> Job:
         if self.schema is None:
             declarations.RESOLVED.update(self.hints)
             linecache.cache.update(
                 {file: (0, None, lines, file) for file, lines in self.sources.items()}
             )
             self.schema = Schema(self.program, self.profile)
-        return Job(self.program, self.schema, self.labels, RunCodes(self.labels, KnownIds(known)))
+        return Job(self.program, self.schema, self.labels, RunCodes(self.labels, known))

@@ -4,6 +4,7 @@ A round streams its shard's edges from the JVM to Python, so it is given no more
 those by source to push messages, or those by target to pull them.
 """
 
+import re
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,15 +14,18 @@ import polars as pl
 
 from stepgraph.compiler.schema import Schema
 from stepgraph.engines.spark.graph import SparkGraph
+from stepgraph.engines.spark.ids import SparkIds
 from stepgraph.engines.spark.routing import by_owner, edges_from, owners_of, send_edges
-from stepgraph.engines.spark.stages import Post, Stage
+from stepgraph.engines.spark.stages import Stage
+from stepgraph.engines.spark.tasks import Post
+from stepgraph.errors import ProgramError
 from stepgraph.graph.csr import count_targets
 from stepgraph.graph.shard import Direction, Shard
 from stepgraph.runtime.plan import plan_for
 
 
 class _Numbers:
-    """Stands in for a shard's ids in an error message, which the driver then completes."""
+    """Stands in for a shard's ids in an error message, which `with_ids` then completes."""
 
     def __init__(self, first: int) -> None:
         self._first = first
@@ -30,7 +34,16 @@ class _Numbers:
         return "⟪" + (positions + self._first).cast(pl.String) + "⟫"
 
 
+def with_ids(error: ProgramError, ids: SparkIds) -> ProgramError:
+    def named(number: re.Match[str]) -> str:
+        return repr(ids.at(pl.Series([int(number[1])]))[0])
+
+    return type(error)(re.sub(r"'⟪(\d+)⟫'", named, str(error)))
+
+
 class Topology:
+    """Its stages have the record "edges", and are made when a round first needs them."""
+
     def __init__(self, graph: SparkGraph, schema: Schema) -> None:
         plan, self._graph, columns = plan_for(schema), graph, schema.edge_columns
         self._route = schema.direction, columns if plan.has_along else ()
