@@ -16,8 +16,8 @@ _LAYER_GAP, _ROW = 0.55, 0.62
 _BOX_HEIGHT = 0.42
 _LETTER = 0.08
 """All in inches, as the axes' own units are."""
-_A_THIRD_ALONG = np.array([8, 12, 6, 1]) / 27
-"""Of a Bézier curve. At the middle, edges that cross would put their weights on each other."""
+_PAST_THE_MIDDLE = np.array([8, 36, 54, 27]) / 125
+"""Of a Bézier curve. Right at it, edges that cross would put their weights on each other."""
 
 
 def paint(axes: Axes, chart: Network) -> Size:
@@ -70,6 +70,6 @@ def _edge(axes: Axes, route: Route, scale: np.ndarray, box: float, critical: boo
         )
     )
     if route.weight is not None:
-        x, y = _A_THIRD_ALONG @ np.array(corners[1:5]) if len(points) == 2 else points[1]
+        x, y = _PAST_THE_MIDDLE @ np.array(corners[1:5]) if len(points) == 2 else points[1]
         look = {"color": CRITICAL if critical else MUTED, "size": 8, "ha": "center", "va": "center"}
         axes.text(x, y, number(route.weight), look, bbox={"fc": PAPER, "lw": 0, "pad": 1}, zorder=5)
