@@ -53,7 +53,7 @@ def info(graph: sg.Graph, **options: Unpack[sg.Options]) -> Info:
     1
     """
     result = sg.run(Census(), graph, **options)
-    counts = {name: result.counters[name] for name in Info.answers[:-1]}
+    counts: dict[str, Any] = {name: result.counters[name] for name in Info.answers[:-1]}
     cycle = counts["loops"] > 0 or (graph.undirected and graph.num_edges > 0)
     try:
         if not cycle:

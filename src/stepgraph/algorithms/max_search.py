@@ -34,7 +34,7 @@ class Wave(Search):
         distance: sg.Weight | None
         color: Color = sg.column(default=Color.WHITE)
         previous: sg.Id
-        children: list[sg.Id] = []  # noqa: RUF012
+        children: list[sg.Id] = []
 
     schedule = "synchronous"
 
@@ -112,7 +112,7 @@ def max_search(
 
 @sg.algorithm
 def _search(
-    graph: sg.Graph, paths: JobPaths, limit: int, kept_parts: int, replace: bool, **options: Any
+    graph: sg.Graph, /, paths: JobPaths, limit: int, kept_parts: int, replace: bool, **options: Any
 ) -> MaxSearch:
     graph = _ready(graph, **options)
     counters: list[dict[str, int]] = []

@@ -74,6 +74,6 @@ def shortest_paths(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options
     """
     if place := graph.first_negative_weight():
         raise sg.InputError(
-            f"{place}: the weight is negative. On a graph with no cycles, max-path --min takes those"
+            f"{place}: the weight is negative. With no cycles, max-path --min takes those"
         )
     return Distances.of(sg.run(ShortestPaths(source=source), graph, **options))

@@ -73,7 +73,7 @@ class Find(sg.Program):
         mine, place, previous = v.above, v.scratch, sg.NO_ID
         for position in range(len(mine)):
             place[mine[position].other] = position
-            v.owed.append(Credit(mine[position].other, 0, 0))  # type: ignore[arg-type]
+            v.owed.append(Credit(mine[position].other, np.int32(0), np.int32(0)))
         for theirs in lists:
             second = place[theirs[0].other] if theirs[0].other != previous else 0
             previous = theirs[0].other

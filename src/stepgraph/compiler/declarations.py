@@ -59,7 +59,7 @@ def _resolve(cls: type, program: type) -> dict[str, Any]:
                     )
                 except NameError as error:
                     raise ProgramError(f"the type of {base.__name__}.{name}: {error}") from None
-            if typing.get_origin(hint) is not typing.ClassVar:
+            if typing.ClassVar not in (hint, typing.get_origin(hint)):
                 found[name] = hint
     return found
 
@@ -144,7 +144,9 @@ class Declarations:
             )
         if isinstance(value, list | set | frozenset | tuple) and not is_record(type(value)):
             items = {self.of_value(item) for item in value}
-            item = _SCALARS[float] if items == {_SCALARS[int], _SCALARS[float]} else None
+            item: Field | None = (
+                _SCALARS[float] if items == {_SCALARS[int], _SCALARS[float]} else None
+            )
             item = item or (items.pop() if len(items) == 1 else None)
             plain = item is not None and not isinstance(item, Collection | Array)
             return Collection(item, isinstance(value, set | frozenset)) if item and plain else None

@@ -80,8 +80,8 @@ class Scalar(Field):
 
     def pack(self, value: Any, codes: Codes) -> Any:
         fits = {"b": (), "i": (int, np.integer), "u": (int, np.integer)}
-        allowed = fits.get(self.dtype.kind, (int, np.integer, float, np.floating))
-        if not isinstance(value, (bool, np.bool_, *allowed)):
+        allowed: Any = fits.get(self.dtype.kind, (int, np.integer, float, np.floating))
+        if not issubclass(type(value), (bool, np.bool_, *allowed)):
             raise self.refuse(value)
         if self.dtype.kind in "bf":
             return self.dtype.type(value).item()
@@ -186,7 +186,7 @@ class Choice(Field):
         members = [(member.name, member.value) for member in self.members]
         super().__init__(f"{'int ' * self.whole}enum {self.name}{members}", np.int32)
 
-    def pack(self, value: Any, codes: Codes) -> Any:
+    def pack(self, value: Any, codes: Codes | None) -> Any:
         if not isinstance(value, self.cls):
             raise self.refuse(value)
         return self.members.index(value)
@@ -320,7 +320,7 @@ class Collection(Field, Struct):
         return nested(self.item.to_series(items, codes), lengths)
 
     def detach(self, handles: Span) -> tuple[Span, Span]:
-        """Handles that count from the start of one array of items, in which shared lists stay so."""
+        """Handles that count from the start of one array of items. Shared lists stay shared."""
         addresses = np.where(handles["length"] > 0, handles["address"], 0)
         _, firsts, which = np.unique(addresses, return_index=True, return_inverse=True)
         lengths, relative = handles["length"][firsts], handles.copy()

@@ -23,7 +23,7 @@ from stepgraph.native.freezing import Freezer, digest, texts_of
 
 _SCHEDULES = ("synchronous", "topological", "monotone")
 _PREGEL, _HADOOP = ("compute", "sweep"), ("init", "map", "reduce")
-_COMBINERS = {sum: operator.add, any: operator.or_, all: operator.and_}
+_COMBINERS: dict[Any, Any] = {sum: operator.add, any: operator.or_, all: operator.and_}
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,7 @@ class _ProgramFreezer(Freezer):
             return value
         if value is NO_ID or isinstance(value, Enum):
             field = self._declarations.of_hint(type(value), "")
-            stored = (
-                field.members.index(value) if isinstance(field, Choice) else field.extreme(True)
-            )
+            stored = field.pack(value, None) if isinstance(field, Choice) else field.extreme(True)
             self.note(field, stored)
             self.texts.update(member.name for member in getattr(field, "members", ()))
             return Literal(field, stored)
@@ -87,7 +85,7 @@ class Schema:
         self.name = cls.__name__
         self.map_reduce = isinstance(program, MapReduce)
         self.schedule: str = getattr(program, "schedule", "synchronous")
-        self.direction: Direction = program.direction
+        self.direction = typing.cast(Direction, program.direction)
         self.synchronous = self.schedule == "synchronous"
         self._check_shape()
         declared = self._declarations = Declarations(cls, profile)
@@ -228,7 +226,7 @@ class Schema:
                 field.extreme(True)
             except TypeError as error:
                 raise ProgramError(f"Totals.{name}: {error}") from None
-            totals[name] = field, operation
+            totals[name] = field, str(operation)
         return totals
 
     def _read_state(self, profile: Profile) -> dict[str, Source]:

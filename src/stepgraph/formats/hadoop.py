@@ -48,11 +48,10 @@ class HadoopReader(LineReader):
     def _fields(self, block: Block) -> Rows:
         names = ["id", *["weight"] * self.weighted, "edges", "distance", "color", "path", "rest"]
         lines, text = block.lines(), pl.col("text")
-        if b"\t" in block.data:
-            text = text.str.replace("\t", "|", literal=True)
-        else:
-            text = text.str.replace(" +", "|")
-        fields = text.str.splitn("|", len(names))
+        tabbed, spaced = text.str.replace("\t", "|", literal=True), text.str.replace(" +", "|")
+        if b" " in block.data:
+            tabbed = pl.when(text.str.contains("\t", literal=True)).then(tabbed).otherwise(spaced)
+        fields = tabbed.str.splitn("|", len(names))
         rows = lines.select(fields.struct.rename_fields(names).struct.unnest())
         if b" " in block.data:
             rows = rows.select(pl.all().str.strip_chars())

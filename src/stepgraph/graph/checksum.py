@@ -3,6 +3,8 @@
 Checkpoints store it, so it depends on nothing but this file.
 """
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -48,7 +50,7 @@ def _words(column: pl.Series) -> Span:
     return words
 
 
-def _mix(state: int, word: int) -> int:
+def _mix(state: int, word: Any) -> Any:
     state = (state ^ word) * 0x2545F4914F6CDD1D
     return state ^ ((state >> 29) & 0x7FFFFFFFF)
 

@@ -190,7 +190,7 @@ def _expand(task: int, bounds: Span, offsets: Span, sources: Span) -> None:
 def is_sound(offsets: Span, targets: Span) -> bool:
     """Whether kernels can follow some stored edges without leaving them."""
     size, faults = len(offsets) - 1, np.zeros(1, np.int64)
-    if (offsets.dtype, targets.dtype) != (np.int64, np.uint32) or size < 0:
+    if offsets.dtype != np.int64 or targets.dtype != np.uint32 or size < 0:
         return False
     _count_strays.each(task_count(len(targets)), task_count(len(targets)), targets, size, faults)
     return (

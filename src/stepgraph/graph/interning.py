@@ -171,7 +171,7 @@ def _key(table: Span, slot: int, depth: int) -> int:
 
 
 def _sorted_slots(table: Span) -> Span:
-    """The occupied slots in the order of their ids: a sample sort on the first bytes that differ."""
+    """The occupied slots in the order of their ids, by a sample sort."""
     capacity = len(table) // 2
     tasks = task_count(capacity)
     buckets = 1 << min((capacity // _BUCKET_ROWS).bit_length(), 10)

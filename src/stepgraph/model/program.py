@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, dataclass_transform
+from typing import Any, ClassVar
 
 from stepgraph.errors import InputError
 from stepgraph.model.vertex import Shard, Step, Vertex
@@ -15,7 +15,6 @@ def parameter_names(cls: type) -> list[str]:
     return [name for name in dict.fromkeys(names) if not hasattr(Program, name)]
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
 class BaseProgram:
     """What `Program` and `MapReduce` share. Annotated attributes are parameters."""
 
@@ -32,13 +31,13 @@ class BaseProgram:
     """A class of aggregators, such as `lost: float = sg.Sum`."""
 
     Row: ClassVar[Any] = None
-    """A class whose annotated fields `v.emit` fills. The rows take the state's place in the table."""
+    """A class whose annotated fields `v.emit` fills. The table then has these rows."""
 
     combine: ClassVar[Any] = None
     """`min`, `max`, `sum`, or an associative and commutative function of two messages."""
 
-    direction: ClassVar[Literal["out", "in", "both"]] = "out"
-    """The edges that a broadcast follows."""
+    direction: ClassVar[str] = "out"
+    """The edges that a broadcast follows: `out`, `in` or `both`."""
 
     every_vertex: ClassVar[bool] = False
     """Whether a vertex that emits no `Row` gets one of nulls."""
@@ -73,7 +72,8 @@ class BaseProgram:
 class Program(BaseProgram):
     """A vertex computes until it votes to halt, and a message wakes it."""
 
-    schedule: ClassVar[Literal["synchronous", "topological", "monotone"]] = "synchronous"
+    schedule: ClassVar[str] = "synchronous"
+    """Or `topological`: once, after all parents. Or `monotone`: in any order, small first."""
 
     def compute(self, v: Vertex, messages: Sequence[Any]) -> None:
         """What one vertex does with the messages that were sent to it."""

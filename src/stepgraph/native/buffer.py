@@ -84,12 +84,13 @@ def buffer_of(item: Kind, methods: type = Buffer) -> Struct:
     return Struct({"items": SpanOf(item), "length": INT}, methods)
 
 
-def view(buffer: np.void, dtype: np.dtype[Any]) -> Span:
+def view(buffer: Any, dtype: np.dtype[Any]) -> Span:
     """The items in use, valid until the buffer next grows or is released."""
     (address, _), length = buffer.item()
     if length == 0:
         return np.empty(0, dtype)
-    return np.frombuffer((ctypes.c_char * (length * dtype.itemsize)).from_address(address), dtype)
+    memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(address)
+    return np.frombuffer(memoryview(memory), dtype)
 
 
 def release(array: Span, kind: Struct) -> None:

@@ -9,6 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from stepgraph.errors import TooLargeError
+from stepgraph.native.kinds import Span
 
 _NEGLIGIBLE = 64 << 20
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
@@ -72,7 +73,7 @@ def spill_file() -> Iterator[IO[bytes]]:
         ) from error
 
 
-def for_edges(count: int, dtype: Any) -> Any:
+def for_edges(count: int, dtype: Any) -> Span:
     """An empty array with an item for each edge, which goes to disk if memory is short."""
     size = int(count) * np.dtype(dtype).itemsize
     if not is_short(size):

@@ -54,7 +54,7 @@ def store_release(span: Span, index: int, value: Any) -> None:
 
 @primitive
 def span_at(like: Any, address: int, length: int) -> Any:
-    """The span at an address, of the items that `like` is or has: a kind, a NumPy type or a span."""
+    """The span at an address. `like` gives its items: a kind, a NumPy type or a span."""
 
 
 @primitive

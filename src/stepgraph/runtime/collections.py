@@ -1,6 +1,7 @@
 """Lists and sets in state and messages. Their items live in arenas, freed all at once."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from stepgraph.compiler.primitives import convert, equal, less, mixed
 from stepgraph.native import Span
@@ -50,10 +51,9 @@ def freeze(handle: Any, arena: Any, values: Any) -> None:
     if values is not None:
         items = span_at(handle.item, 0, 0)
         handle.address = claim(arena, len(values) * item_size(items))
-        items, length = span_at(handle.item, handle.address, len(values)), 0
-        for value in values:
-            items[length] = convert(handle.item, value)
-            length += 1
+        items, length = span_at(handle.item, handle.address, len(values)), len(values)
+        for position, value in enumerate(values):
+            items[position] = convert(handle.item, value)
         if handle.unique:
             heap_sort(items, _ascending, 0)
             length = 0
@@ -75,6 +75,10 @@ def checked(position: int, length: int) -> int:
 class Items(Value):
     _handle: Any
     _arena: Any
+
+    if TYPE_CHECKING:
+
+        def __iter__(self) -> Iterator[Any]: ...
 
     def _items(self) -> Span:
         items: Span = span_at(self._handle.item, self._handle.address, self._handle.length)
@@ -152,11 +156,10 @@ class List(FrozenList):
             self.clear()
         else:
             self._reserve(max(len(values), len(self)))
-            items, length = span_at(self._handle.item, self._handle.address, 0), 0
-            for value in values:
-                items[length] = convert(self._handle.item, value)
-                length += 1
-            self._handle.length = length
+            items = span_at(self._handle.item, self._handle.address, 0)
+            for position, value in enumerate(values):
+                items[position] = convert(self._handle.item, value)
+            self._handle.length = len(values)
 
     def __setitem__(self, position: int, value: Any) -> None:
         self._reserve(len(self))

@@ -117,7 +117,7 @@ class History:
             frame = pl.DataFrame(counted).group_by("superstep", "label").sum()
             counted = frame.to_numpy(structured=True).astype(COUNT.dtype)
         self.counted.append(counted)
-        if len(self.clock) % _LOOSE == 0:  # A small array a superstep would weigh ten times its rows.
+        if len(self.clock) % _LOOSE == 0:  # Tiny arrays weigh far more than their rows.
             for parts in (self.tallies, self.counted):
                 parts[-_LOOSE:] = [np.concatenate(parts[-_LOOSE:])]
 

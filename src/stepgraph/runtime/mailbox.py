@@ -14,10 +14,9 @@ from stepgraph.runtime.layout import MAIL, Lane, Run
 from stepgraph.runtime.posting import admit, carried, combined, shown
 
 
-def mail_of(run: Run, lane: Lane, vertex: int, flags: int) -> Span:
+def mail_of(run: Run, lane: Lane, vertex: int, flags: int) -> Any:
     if run.program.combines:
-        mail: Span = run.inbox[vertex:][0 : 1 if flags & MAIL else 0]
-        return mail
+        return run.inbox[vertex:][0 : 1 if flags & MAIL else 0]
     lane.mail.length = 0
     if run.program.pulls and run.pulled:
         _fetch(run, lane, vertex)
@@ -27,8 +26,7 @@ def mail_of(run: Run, lane: Lane, vertex: int, flags: int) -> Span:
             lane.mail.append(letters[position].message)
     if run.program.folds and lane.mail.length > 1:
         _fold(run, lane)
-    mail = lane.mail.used()
-    return mail
+    return lane.mail.used()
 
 
 def _sent_before(letters: Span, first: int, second: int) -> Any:

@@ -5,6 +5,7 @@ last parent (topological); a message among the smallest that wait (monotone).
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def _call_program(run: Run, lane: Lane, index: int, mail: Span) -> None:
         program.map(this, vertex)
 
 
-def _priority(run: Run, vertex: int) -> float:
+def _priority(run: Run, vertex: int) -> Any:
     return float(to_word(run.inbox[vertex])) * run.program.priority_sign
 
 

@@ -33,7 +33,8 @@ def source_array(job: Job, source: Source, column: pl.Series | None, size: int, 
         problem = str(error).splitlines()[0]
         advice = f". Declare it `{field.name} | None`" if problem == "it has blanks" else ""
         raise InputError(
-            f"the column '{source.column}' cannot be {what}, of type {field.name}: {problem}{advice}"
+            f"the column '{source.column}' cannot be {what}, of type {field.name}: "
+            f"{problem}{advice}"
         ) from None
     return array
 
@@ -139,7 +140,7 @@ def follow(previous: Span, start: int) -> Span:
 
 
 @kernel
-def _follow(previous: Span, vertex: int, route: Span, met: Span) -> int:
+def _follow(previous: Span, vertex: Any, route: Span, met: Span) -> int:
     length = 0
     while vertex < len(previous):
         route[length] = vertex

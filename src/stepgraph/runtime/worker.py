@@ -42,7 +42,7 @@ class CannotPullError(Exception):
 class Worker:
     def __init__(self, job: Job, shard: Shard, state: dict[str, Span] | None = None) -> None:
         self.job, self.shard, self.plan = job, shard, plan_for(job.schema)
-        self._budget = 1 << 20
+        self._budget = 1 << 13
         self._scratches: dict[int, Span] = {}
         self._columns = job.schema.edge_columns
         self._carried = self._columns if self.plan.has_along else ()
@@ -200,7 +200,7 @@ class Worker:
             if time.perf_counter() - started > 2 * _SLICE_SECONDS:
                 self._budget //= 2
             elif time.perf_counter() - started < _SLICE_SECONDS / 4:
-                self._budget = min(2 * self._budget, 1 << 24)
+                self._budget = min(4 * self._budget, 1 << 24)
             if not undelivered:
                 self.pending = int(run.lanes["frontier"]["length"][0])
                 if self.pending > run.crowd:

@@ -84,7 +84,7 @@ def plan(edges: Any, nodes: Any, options: ReadOptions, pieces: int) -> tuple[lis
         given if family == "files" else None
         for given, family in zip((edges, nodes), families, strict=True)
     ]
-    files = reading.plan(*located, own, pieces) if "files" in families else []
+    files = reading.plan(located[0], located[1], own, pieces) if "files" in families else []
     size = sum({split.file.location: split.file.size for split in files}.values())
     if families[0] == "mapped":
         splits += [mapped.Part(edges, own, index, pieces) for index in range(pieces)]

@@ -270,14 +270,15 @@ class _Items(Constant):
         return self.value[position]
 
 
+_NAME = r"'([^.']+)"
 _REWORDINGS = {
-    r"Untyped global name '(\w+)'": r"'\1' cannot be used here" + _DEBUG,
+    rf"Untyped global name {_NAME}": r"'\1' cannot be used here" + _DEBUG,
     r"NameError: (name '\w+' is not defined)": r"\1",
-    r"Unknown attribute 'add' of type iter": "a set comprehension does not compile; write set([...])",
-    r"Unknown attribute '(\w+)' of type (\w+)": r"a value of type \2 has no '\1' here" + _DEBUG,
-    r"Cannot unify (\S+) and (\S+) for '([^.']+)": r"'\3' is given both \1 and \2, and must keep one type",
+    r"Unknown attribute 'add' of type iter": "write a set comprehension as set([...])",
+    rf"Unknown attribute {_NAME}' of type (\w+)": r"a value of type \2 has no '\1' here" + _DEBUG,
+    rf"Cannot unify (\S+) and (\S+) for {_NAME}": r"'\3' is both \1 and \2, but needs one type",
     r"Can't unify return type": "it returns values of different types",
-    r"Cannot infer the type of variable '([^.']+)": r"nothing shows what '\1' will hold; give it a first item",
+    rf"Cannot infer the type of variable {_NAME}": r"nothing shows what '\1' will hold",
     r">>> setitem\(readonly": "an array parameter is read-only",
     r">>> (\w+)(\(.*\))": r"\1\2 does not compile" + _DEBUG,
 }

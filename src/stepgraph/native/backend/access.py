@@ -241,9 +241,11 @@ def _step(context: Any, builder: Any, called: Any, values: Any, result: Any) -> 
     sequence = called.args[0].sequence
     walk = context.make_helper(builder, called.args[0], values[0])
     position = builder.load(walk.at)
-    size = length(sequence).emit(context, builder, walk.sequence)
+    measure, fetch = length(sequence), item(sequence, types.int64)
+    assert measure and fetch
+    size = measure.emit(context, builder, walk.sequence)
     more = builder.icmp_signed("<", position, size)
     result.set_valid(more)
     with builder.if_then(more):
-        result.yield_(item(sequence, types.int64).emit(context, builder, walk.sequence, position))
+        result.yield_(fetch.emit(context, builder, walk.sequence, position))
         builder.store(builder.add(position, WORD(1), flags=["nsw"]), walk.at)

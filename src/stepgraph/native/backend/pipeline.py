@@ -5,7 +5,7 @@ does it once for a whole kernel.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -135,7 +135,7 @@ class Function:
                 del self._compiled[argument_types]
                 raise
         if isinstance(found := self._compiled[argument_types], Exception):
-            raise type(found)(found.msg) if isinstance(found, NumbaError) else found
+            raise type(found)(vars(found)["msg"]) if isinstance(found, NumbaError) else found
         return found
 
 
@@ -317,7 +317,7 @@ def _compiler(dialect: Dialect) -> type:
         def define_pipelines(self) -> list[Any]:
             self.state.dialect = dialect
             manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-            swaps: dict[type, list[type]] = dict.fromkeys(_NEEDLESS, [])
+            swaps: dict[type, Sequence[type]] = dict.fromkeys(_NEEDLESS, ())
             swaps |= {
                 InlineClosureLikes: [_Prepare, InlineClosureLikes, _Rewrite],
                 NativeLowering: [_Lowering],
@@ -325,7 +325,7 @@ def _compiler(dialect: Dialect) -> type:
             if dialect.checked:
                 swaps[untyped_passes.TranslateByteCode] = [_Translate]
             else:
-                swaps |= dict.fromkeys(_NEEDLESS_IN_KERNELS, [])
+                swaps |= dict.fromkeys(_NEEDLESS_IN_KERNELS, ())
             manager.passes = [
                 (new, purpose) for old, purpose in manager.passes for new in swaps.get(old, [old])
             ]

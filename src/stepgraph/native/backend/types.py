@@ -27,7 +27,8 @@ class Operation(NamedTuple):
 
 def refusal(message: str) -> Exception:
     """A typing error whose message can be found again inside Numba's long account of it."""
-    return TypingError(f"⟦{message}⟧")  # type: ignore[no-any-return]
+    error: Exception = TypingError(f"⟦{message}⟧")
+    return error
 
 
 class Callee(types.Callable):
