@@ -32,7 +32,9 @@ def _section(heading: str, *options: Grouped) -> list[click.Parameter]:
 def _option(names: str, metavar: str | None, help: str, **more: Any) -> Grouped:
     if metavar == "N":
         more["type"] = click.IntRange(min=1)
-    return Grouped(names.split(), metavar=metavar, is_flag=metavar is None, help=help, **more)
+    elif metavar is None:  # Told that it is no flag, Click would refuse a value such as -1.
+        more["is_flag"] = True
+    return Grouped(names.split(), metavar=metavar, help=help, **more)
 
 
 INPUT = _section(
