@@ -58,6 +58,13 @@ def test_a_large_task_table_shows_the_tasks_with_least_slack():
     assert "40 of 500 tasks" in chart.note
 
 
+def test_a_long_schedule_shows_its_longest_critical_tasks_and_its_exact_total():
+    nodes = {"id": range(100), "weight": [task + 0.125 for task in range(100)]}
+    chart = leading(sg.max_path({"from": range(99), "to": range(1, 100)}, nodes=nodes))
+    assert [task.id for task in chart.tasks] == [*range(60, 100)]
+    assert chart.title == "Critical path: 4,962.5"
+
+
 def test_a_small_triangle_has_its_numbers_in_cells(tmp_path):
     (file := tmp_path / "triangle.txt").write_text("3\n7 4\n2 4 6\n8 5 9 3\n")
     texts = sg.max_path(file).plot().axes[0].texts

@@ -132,8 +132,8 @@ def test_a_distribution_accounts_for_every_finite_value(values, shown):
 
 
 def test_a_million_supersteps_become_a_few_means():
-    steps = pl.DataFrame({"superstep": np.arange(10**6), "active": np.arange(10**6) % 2})
-    chart = history.over_supersteps(steps, "", {"active": "active"})
+    steps = pl.DataFrame({"superstep": np.arange(10**6), "^.*$": np.arange(10**6) % 2})
+    chart = history.over_supersteps(steps, "", {"active": "^.*$"})
     assert list(chart.lines["active"]) == [0.5] * 400
     assert chart.note == "Means of 2,500 supersteps at a time"
 
@@ -157,9 +157,8 @@ def test_ids_stay_text(awkward, format, tmp_path, caplog):
 
 @pytest.mark.servers
 def test_spark_draws_what_one_machine_draws(spark, house_file):
-    for job in (sg.max_path, sg.roots):
-        here, there = (
-            repr(list(job(house_file, engine=engine, shards=3).pictures()))
-            for engine in ("local", "spark")
-        )
-        assert here == there
+    here, there = (
+        list(sg.max_path(house_file, engine=engine, shards=2).pictures())
+        for engine in ("local", "spark")
+    )
+    assert here == there

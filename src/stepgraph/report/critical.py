@@ -22,13 +22,15 @@ from stepgraph.report.charts import (
     SlackTriangle,
     Task,
 )
-from stepgraph.report.labels import label, number
+from stepgraph.report.labels import in_full, label
 from stepgraph.report.sketch import Sketch
 from stepgraph.report.words import counted
 
 _FEW_VERTICES, _FEW_EDGES = 70, 300
 _UNCROWDED_EDGES = 30
 _MOST_TASKS = 40
+_LONGEST_SCHEDULE = 200
+"""On a longer path, a task's bar would be too thin to see."""
 _MOST_LAYERS, _MOST_HEIGHT = 16, 22
 _NUMBERED_ROWS = 25
 _PIXELS = 300
@@ -48,7 +50,7 @@ class PathView:
             yield [triangle]
             return
         timed = self._weights.least >= 0 and self._weights.greatest > 0 and not self.lightest
-        if timed and (self._small or len(self.path) <= _MOST_TASKS):
+        if timed and len(self.path) <= _LONGEST_SCHEDULE:
             yield [self._gantt()]
         if self._small and (network := self._network()):
             yield [network]
@@ -61,7 +63,7 @@ class PathView:
 
     @property
     def _title(self) -> str:
-        return f"{'Lightest' if self.lightest else 'Critical'} path: {number(self.total)}"
+        return f"{'Lightest' if self.lightest else 'Critical'} path: {in_full(self.total)}"
 
     @property
     def _ends(self) -> str:
@@ -92,12 +94,18 @@ class PathView:
         else:
             order = ~pl.col("id").is_in(self.path), pl.col("slack"), -pl.col("weight")
             table = summaries.first(self.sketch.rows, _MOST_TASKS, *order).drop_nulls("distance")
-            links = list(pairwise(self.path))
+            chosen = set(table["id"])
+            links = [link for link in pairwise(self.path) if chosen.issuperset(link)]
         table = table.sort("distance", "slack", "weight", "id", nulls_last=True)
         tasks = [Task(*row) for row in table.select("id", "distance", "weight", "slack").rows()]
         shown = counted(self.sketch.vertices, "task", "tasks")
         if len(tasks) < self.sketch.vertices:
-            shown = f"{len(tasks)} of {shown}" + ": those with the least slack" * (not self._small)
+            which = (
+                "the longest on the path"
+                if len(self.path) > len(tasks)
+                else "those with least slack"
+            )
+            shown = f"{len(tasks)} of {shown}: {'those in reach' if self._small else which}"
         return Gantt(self._title, f"{shown}, each at its earliest start", tasks, links)
 
     def _network(self) -> Network | None:

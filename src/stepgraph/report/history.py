@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from stepgraph.report.charts import Lines, Picture
@@ -27,11 +28,15 @@ def stride(history: pl.DataFrame, most: int) -> int:
 
 def condensed(history: pl.DataFrame, columns: list[str], most: int) -> pl.DataFrame:
     """The first superstep of each stretch, and the stretch's means."""
-    if (each := stride(history, most)) == 1:
-        return history.select("superstep", *columns)
-    start = pl.col("superstep") // each * each
-    chosen = history.select(start, *(history[name] for name in columns))
-    return chosen.group_by("superstep", maintain_order=True).mean()
+    each = stride(history, most)
+    starts = history["superstep"].gather_every(each)
+
+    def means(column: pl.Series) -> pl.Series:
+        sums = np.add.reduceat(column.to_numpy(), starts.to_numpy(), dtype=float)
+        return pl.Series(column.name, sums / np.diff(starts, append=len(history)))
+
+    found = (history[name] if each == 1 else means(history[name]) for name in columns)
+    return pl.DataFrame([starts, *found])
 
 
 def over_supersteps(history: pl.DataFrame, title: str, columns: Mapping[str, str]) -> Lines:

@@ -5,6 +5,7 @@ from typing import Any
 
 from stepgraph.report.words import shown
 
+_TYPED_LENGTH = 9
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
@@ -16,10 +17,15 @@ def label(value: Any, room: int = 32) -> str:
     return text if len(text) <= room else f"{text[: room // 2]}…{text[-((room - 1) // 2) :]}"
 
 
+def in_full(value: float) -> str:
+    """Less only the last digits of a float, which are those of rounding."""
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.12g}"
+
+
 def number(value: float) -> str:
-    """An integer in full, and a float to about four digits."""
-    if isinstance(value, int):
-        return f"{value:,}"
+    """In full if it is an integer or as short as one that was typed, else to about four digits."""
+    if isinstance(value, int) or len(in_full(value)) <= _TYPED_LENGTH:
+        return in_full(value)
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
@@ -29,7 +35,7 @@ def tick(value: float, reach: float) -> str:
         size, suffix = next(each for each in _SUFFIXES if abs(value) >= each[0])
         if math.isclose(round(value / size, 2), value / size):
             return f"{value / size:g}{suffix}"
-    return f"{value:,.12g}"
+    return in_full(value)
 
 
 def duration(seconds: float) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from stepgraph.report import history, words
 from stepgraph.report.charts import Counters, Picture, Pictures
 from stepgraph.report.extra import MISSING, can_draw
-from stepgraph.report.labels import duration, label, number
+from stepgraph.report.labels import duration, in_full, label, number
 from stepgraph.report.markup import Html, facts, table, tag
 from stepgraph.report.palette import THEMED
 from stepgraph.report.sketch import Sketch
@@ -55,7 +55,7 @@ class Page:
         if stop := words.STOPS.get(summary["stopped"]):
             yield tag("p", stop, class_="warning")
         single = [name for name in self.answers if not isinstance(summary[name], list)]
-        tiles = {name: _in_full(summary[name]) for name in (*single, "vertices", "edges")}
+        tiles = {name: _answer_text(summary[name]) for name in (*single, "vertices", "edges")}
         yield _tiles(tiles | {"time": duration(sum(summary["seconds"].values()))}, len(single))
         if "path" in self.answers:
             yield _path(summary["path"])
@@ -93,10 +93,8 @@ class Page:
             yield _figure(picture)
 
 
-def _in_full(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return label(value, 60)
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.15g}"
+def _answer_text(value: Any) -> str:
+    return in_full(value) if type(value) in (int, float) else label(value, 60)
 
 
 def _tiles(values: dict[str, str], leading: int = 0) -> Html:

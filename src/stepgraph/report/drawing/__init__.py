@@ -18,7 +18,8 @@ _PAINTERS: dict[type, Callable[[Any, Any], Size]] = {
     charts.SlackTriangle: triangle.slack,
 }
 """Each paints a chart on axes, and returns the inches that it would like."""
-_WIDEST_ROW = 11.0
+_ROW, _LETTER = 11.0, 0.075
+"""The width, in inches, of several charts together and of a letter in a note."""
 
 
 def draw(picture: charts.Picture) -> Canvas:
@@ -31,5 +32,6 @@ def draw(picture: charts.Picture) -> Canvas:
             sizes.append(_PAINTERS[type(chart)](panel.add_subplot(), chart))
         widths, heights = zip(*sizes, strict=True)
         height = max(heights) if len(picture) < 3 else 3.0
-        figure.set_size_inches(widths[0] if len(picture) == 1 else _WIDEST_ROW, height)
+        for_notes = len(picture) * _LETTER * max(len(chart.note) + 4 for chart in picture)
+        figure.set_size_inches(max(widths[0] if len(picture) == 1 else _ROW, for_notes), height)
     return figure

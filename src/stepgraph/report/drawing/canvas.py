@@ -1,6 +1,7 @@
 """The look that all pictures share, and a figure that keeps it wherever it is shown."""
 
 import io
+import logging
 import threading
 import warnings
 from collections.abc import Iterator
@@ -57,6 +58,15 @@ _lock = threading.RLock()  # Matplotlib's settings are global.
 def _fonts() -> list[str]:
     installed = set(font_manager.get_font_names())
     return ["DejaVu Sans", *(name for name in _OTHER_SCRIPTS if name in installed), "sans-serif"]
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Few fonts for other scripts have a bold face, and the regular one will do."""
+    message = record.getMessage()
+    return not ("font weight" in message and any(name in message for name in _OTHER_SCRIPTS))
+
+
+logging.getLogger(font_manager.__name__).addFilter(_is_news)
 
 
 @contextmanager
