@@ -65,8 +65,9 @@ class Kernel:
         def work() -> None:
             try:
                 calls.pop()()
-            finally:
-                tasks[1] = 0
+            except BaseException:
+                tasks[0] = count  # The other threads take no more.
+                raise
 
         calls = list(map(bind, range(width)))
         if width == 1:
