@@ -32,6 +32,18 @@ def test_pieces_that_look_as_if_of_different_types(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("name", "format"),
+    [(f"graph.{suffix}", None) for suffix in ("xlsx", "graphml", "dot", "mtx", "gr", "e")]
+    + [("graph.txt", format) for format in ("adjacency", "giraph-json")],
+)
+def test_a_format(tmp_path, name, format):
+    edges = {"from": [1, 1, 2, 3], "to": [2, 3, 3, 1], "weight": [4, 5, 6, 7]}
+    sg.convert(edges, tmp_path / name, output_format=format)
+    here, there = (sg.read(tmp_path / name, format=format, engine=e) for e in ("local", "spark"))
+    assert_frame_equal(there.edges, here.edges)
+
+
+@pytest.mark.parametrize(
     ("parts", "message"),
     [
         (["from,to,weight\n" + "1,2,3\n" * 5000 + "2,3,x\n"], r"part-0.csv, line 5002"),

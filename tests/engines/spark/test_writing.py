@@ -6,6 +6,7 @@ import pytest
 
 import stepgraph as sg
 from stepgraph.cli import status_of
+from stepgraph.errors import ClusterError
 
 pytestmark = [pytest.mark.servers, pytest.mark.usefixtures("spark")]
 CHAIN = {"from": range(9), "to": range(1, 10)}
@@ -42,6 +43,9 @@ def test_a_task_that_dies_while_writing_runs_again(tmp_path, capfd):
     sg.Result.of(result, dying_once).write(tmp_path / "marks.parquet", parts=3)
     assert len(names(tmp_path / "marks.parquet")) == 4
     assert pl.read_parquet(tmp_path / "marks.parquet/part-*").equals(result.table)
+    with pytest.raises(ClusterError, match="Spark gave up: ZeroDivisionError"):
+        sg.Result.of(result, lambda table: 1 / 0).write(tmp_path / "never.csv")
+    assert names(tmp_path) == ["marks.parquet"]
     capfd.readouterr()
     result.write("-")
     assert capfd.readouterr().out == result.table.write_csv()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class SparkIds:
     known: KnownIds = field(default_factory=KnownIds)
     _seen: dict[int, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def consecutive(self) -> Ids | None:
         ends = [end for own in self.ends for end in own]
         least, greatest = (ends[0], ends[-1]) if ends else (0, -1)

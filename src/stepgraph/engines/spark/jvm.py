@@ -19,6 +19,12 @@ from pyspark.serializers import NoOpSerializer
 from stepgraph.errors import ClusterError
 
 
+@cache
+def _member(owner: Any, name: str) -> Any:
+    """Each look-up would be a call to the JVM."""
+    return getattr(owner, name)
+
+
 def in_python(context: SparkContext, rdd: Any) -> RDD[bytes]:
     return RDD(rdd, context, NoOpSerializer())
 
@@ -31,10 +37,11 @@ def in_java(mapped: Any) -> Any:
 
 def shuffled(context: SparkContext, rdd: Any, width: int) -> tuple[Any, Any]:
     """Of an RDD in which each string follows its partition's index. Also gives the shuffle."""
-    java: Any = context._jvm
-    partitioner = java.org.apache.spark.HashPartitioner(width)
-    pairs = java.PairwiseRDD(rdd.rdd()).asJavaPairRDD().partitionBy(partitioner)
-    return java.PythonRDD.valueOfPair(pairs), pairs.rdd().dependencies().head()
+    java = context._jvm
+    pairs = _member(java, "org.apache.spark.api.python.PairwiseRDD")(rdd.rdd()).asJavaPairRDD()
+    pairs = pairs.partitionBy(_member(java, "org.apache.spark.HashPartitioner")(width))
+    values = _member(_member(java, "org.apache.spark.api.python.PythonRDD"), "valueOfPair")
+    return values(pairs), pairs.rdd().dependencies().head()
 
 
 def empty(context: SparkContext, width: int) -> Any:
@@ -53,12 +60,11 @@ def unpersist(rdd: Any) -> None:
 
 def compute(context: SparkContext, rdd: Any, shuffle: Any = None) -> None:
     """Run an RDD's tasks or, given its shuffle, only those that write that. Ctrl-C cancels them."""
-    java: Any = context._jvm
     if shuffle is None:
         job = rdd.countAsync()
         wait, cancel = job.get, partial(job.cancel, True)
     else:
-        for_ever = java.scala.concurrent.duration.Duration.Inf()
+        for_ever = _member(_member(context._jvm, "scala.concurrent.duration.Duration"), "Inf")()
         job = context._jsc.sc().submitMapStage(shuffle)
         wait, cancel = partial(job.result, for_ever, None), job.cancel
     # Ctrl-C in the middle of a call would break this thread's connection to the JVM.
@@ -82,7 +88,10 @@ def explaining() -> Iterator[None]:
     try:
         yield
     except Py4JJavaError as error:
-        message = str(error.java_exception.getMessage())
+        failure = error.java_exception
+        if "ExecutionException" in failure.getClass().getName():
+            failure = failure.getCause()
+        message = str(failure.getMessage())
         lines = [line for line in message.splitlines() if line[:1].strip()]
         causes = [line for line in lines if "Error" in line or "Exception" in line]
         cause = (causes[-1] if causes else lines[0])[:500].rstrip(".")

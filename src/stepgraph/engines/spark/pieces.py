@@ -70,7 +70,7 @@ class Summary:
     nodes: pl.DataFrame | None
     first_negative: int | None
     origin: Columns
-    """Without the means to locate a row, which may be as large as the rows."""
+    """Without the means to locate a row, which may be large."""
 
     @classmethod
     def of(cls, piece: Piece) -> "Summary":

@@ -19,6 +19,7 @@ from stepgraph.errors import InputError
 from stepgraph.formats.frames import from_frames
 from stepgraph.formats.options import ReadOptions
 from stepgraph.formats.reader import Share
+from stepgraph.graph.columns import Columns
 from stepgraph.stores import inputs
 
 _BYTES_AN_EDGE = 8
@@ -68,10 +69,19 @@ def _read_each(context: SparkContext, splits: list[inputs.Split], width: int) ->
     def read_own(post: Post) -> list[Summary]:
         splits = shipment.open()
         own = Share(post.index, width).of(len(splits))
-        return keep_pieces(post, (splits[at].read() for at in own))
+        return keep_pieces(post, (_portable(splits[at]) for at in own))
 
     pieces = Stage.empty(context, width).then(read_own, keeping=shipment).cached()
     return pieces, [summary for own in pieces.run() for summary in own]
+
+
+def _portable(split: inputs.Split) -> Columns:
+    """A reader's own means to locate a row hold on to its input. These read it again instead."""
+    return replace(
+        split.read(),
+        locate_edge=lambda row: split.read().locate_edge(row),
+        locate_node=lambda row: split.read().locate_node(row),
+    )
 
 
 def _read_frames(edges: DataFrame, nodes: Any, options: ReadOptions) -> Read:

@@ -1,11 +1,14 @@
 """A task as an executor sees it: records come in, records are posted, and a report goes back."""
 
+import gc
 import os
+import sys
 import tempfile
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
+from zipimport import zipimporter
 
 from pyspark import Accumulator, AccumulatorParam, SparkFiles, TaskContext
 
@@ -71,6 +74,7 @@ def perform(
     stream = iter(stream)
     post, context = Post(index, wire.records(stream)), TaskContext.get()
     _find_a_cache()
+    _shorten_chores(len(sys.modules))
     try:
         with threads.limit(int(context.cpus()) if context else None):
             report = task(post)
@@ -85,6 +89,20 @@ def perform(
             if shuffled:
                 yield int(to).to_bytes(8, "big")
             yield chunk
+
+
+@cache
+def _shorten_chores(modules: int) -> None:
+    """Spare the worker most of an empty task's cost. It is due again when `modules` has grown.
+
+    Around each task PySpark collects garbage among all that has been imported, and has each
+    importer of its zip files read the whole index again. Python makes those anew if it needs them.
+    """
+    gc.collect()
+    gc.freeze()
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]
 
 
 @cache

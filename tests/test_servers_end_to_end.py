@@ -1,0 +1,157 @@
+"""Whole commands against real servers, locally and on Spark, checked by independent clients."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import stepgraph as sg
+from stepgraph.cli import status_of
+
+pytestmark = pytest.mark.servers
+ROWS = {
+    "a": {"cf:children": "c,m", "cf:weight": "1"},
+    "c": {"cf:children": "x", "cf:weight": "5"},
+    "m": {"cf:children": "x", "cf:weight": "2"},
+    "r": {"cf:children": "m", "cf:weight": "9"},
+    "x": {"cf:children": "-1", "cf:weight": "3"},
+}
+
+
+@pytest.fixture(params=["local", "spark"])
+def engine(request):
+    """The options that choose it."""
+    if request.param == "local":
+        return []
+    request.getfixturevalue("spark")
+    return ["--engine", "spark", "--shards", "2"]
+
+
+@pytest.fixture(params=["hbase", "accumulo"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["s3", "hdfs"])
+def remote(request):
+    return request.getfixturevalue(request.param)
+
+
+def stepgraph(*arguments):
+    return status_of([str(argument) for argument in arguments])
+
+
+def column(rows, name):
+    return {row: cells[name] for row, cells in rows.items() if name in cells}
+
+
+def test_from_table_to_table(server, engine):
+    table, marks = server.create(splits=["b", "n"]), server.create(splits=["d"])
+    server.put(table, ROWS)
+    server.put(marks, {"gone": {"stepgraph:is_root": "true", "cf:note": "kept"}})
+    source = [server.url(table, "children=cf:children&columns=cf:weight"), "--null", "-1", *engine]
+    assert stepgraph("mark-roots", *source, "-o", server.url(marks)) == 0
+    assert server.rows(marks) == {"gone": {"cf:note": "kept"}} | {
+        row: {"stepgraph:is_root": json.dumps(row in "ar")} for row in ROWS
+    }
+    assert stepgraph("roots", *source, "-o", server.url(table, "family=cf")) == 0
+    assert stepgraph("max-path", *source, "-o", server.url(table, "family=out")) == 0
+    rows = server.rows(table)
+    assert column(rows, "cf:root") == {"a": "a", "c": "a", "m": "a", "r": "r", "x": "a"}
+    assert column(rows, "cf:root#2") == {"m": "r", "x": "r"}
+    assert column(rows, "out:total") == {"a": "1", "c": "6", "m": "11", "r": "9", "x": "14"}
+    assert column(rows, "out:previous") == {"c": "a", "m": "r", "x": "m"}
+    assert column(rows, "cf:children") == column(ROWS, "cf:children")
+
+
+def test_generate_and_convert_to_a_table(server, shared, tmp_path):
+    table = server.create(splits=["0003"])
+    url, giraph = server.url(table, "children=cf:children"), shared / "giraph/hbase-graph.csv"
+    assert stepgraph("generate", "chain", "--size", 3, "-o", url) == 0
+    chain = sg.read(url).edges.cast(pl.String).rows()
+    assert [each for each in column(server.rows(table), "cf:children").items() if each[1]] == chain
+    assert len(chain) == 2
+    assert stepgraph("convert", giraph, url, "--null", "-1") == 0
+    assert stepgraph("mark-roots", url, "-o", server.url(table)) == 0
+    marks = column(server.rows(table), "stepgraph:is_root")
+    assert [row for row in marks if marks[row] == "true"] == ["0001", "0003"]
+
+
+def test_labels_follow_a_node_table_everywhere(accumulo, engine, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    weights, result = accumulo.create(splits=["b"]), accumulo.create()
+    accumulo.put(weights, {"a": {"cf:weight": "1"}}, label="A")
+    accumulo.put(weights, {"c": {"cf:weight": "5"}}, label="B")
+    Path("edges.csv").write_text("from,to\na,c\n")
+    nodes = accumulo.url(weights, "columns=cf:weight")
+    graph = sg.read("edges.csv", nodes, engine="spark" if engine else None)
+    for place in ({"output": "out.csv"}, {"output": "-"}, {"checkpoint": "saved"}):
+        with pytest.raises(sg.OutputError, match="--drop-labels"):
+            sg.max_path(graph, **place)
+    # This table comes from a second run, on a graph that the first one made.
+    schedule = sg.max_path(graph, slack=True, output=accumulo.url(result))
+    with pytest.raises(sg.OutputError, match="--drop-labels"):
+        schedule.write("out.csv")
+    assert column(accumulo.rows(result, auths=["A", "B"]), "stepgraph:total") == {
+        "a": "1",
+        "c": "6",
+    }
+    assert accumulo.rows(result, auths=["A"]) == accumulo.rows(result, auths=["B"]) == {}
+    assert (os.listdir(), capfd.readouterr().out) == (["edges.csv"], "")
+    command = ["max-path", "edges.csv", "--nodes", nodes, *engine, "-o", "-", "--drop-labels"]
+    assert stepgraph(*command) == 0
+    assert capfd.readouterr().out == "id,distance,total,previous\na,0,1,\nc,1,6,a\n"
+
+
+def test_labelled_hbase_is_refused_to_a_file(labelled_hbase, tmp_path, capfd):
+    table = labelled_hbase.create()
+    labelled_hbase.put(table, ROWS, label="A")
+    command = ["roots", labelled_hbase.url(table, "children=cf:children&auths=A"), "--null", "-1"]
+    assert stepgraph(*command, "-o", tmp_path / "roots.csv") == 1
+    assert "--drop-labels" in capfd.readouterr().err
+    assert stepgraph(*command, "-o", tmp_path / "roots.csv", "--drop-labels") == 0
+    assert pl.read_csv(tmp_path / "roots.csv").height == 7
+
+
+def test_the_layout_in_the_manual(hbase, engine):
+    manual = (Path(__file__).parents[1] / "docs/tables.md").read_text()
+    table = hbase.create(splits=["2"])
+    people = [{"name": "Ada", "reports": ["Bo"]}, {"name": "Bo", "reports": ["Cy"]}]
+    hbase.put(table, {str(n): {"cf:json": json.dumps(each)} for n, each in enumerate(people, 1)})
+    snippet = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
+    for theirs, ours in {
+        "hbase://zk-host:2181/staff": hbase.url(table),
+        "info:json": "cf:json",
+        '"org"': '"out"',
+        "sg.read(table)": "sg.read(table, engine='spark')" if engine else "sg.read(table)",
+    }.items():
+        assert theirs in snippet
+        snippet = snippet.replace(theirs, ours)
+    exec(snippet, {"__name__": "__main__"})
+    assert hbase.rows(table)["head/Ada"] == {"out:Ada": "0", "out:Bo": "1", "out:Cy": "2"}
+
+
+def test_a_checkpoint_moves_between_engines(remote, spark):
+    """Spark reads, saves and writes on the server, and the local engine runs in between."""
+    from stepgraph.stores.places import resolve
+
+    files, path = resolve(remote)
+    edges = pl.DataFrame({"from": [1, 1, 2, 3, 4], "to": [2, 3, 3, 4, 1]})
+    files.pipe_file(f"{path}/edges.csv", edges.write_csv().encode())
+    graph = sg.read(f"{remote}/edges.csv", engine="spark", shards=2)
+    job = {"iterations": 3, "checkpoint": f"{remote}/saved"}
+    assert sg.pagerank(graph, max_supersteps=1, **job).stopped == "capped"
+    assert sg.pagerank(f"{remote}/edges.csv", max_supersteps=2, **job).stopped == "capped"
+    rounds = []
+    sg.pagerank(graph, output=f"{remote}/ranks.parquet", progress=rounds.append, **job)
+    assert [each.superstep for each in rounds if each.superstep] == [3, 4]
+    assert not files.glob(f"{path}/saved/*/*")
+    success, *parts = sorted(files.find(f"{path}/ranks.parquet"))
+    assert success.endswith("/_SUCCESS")
+    ranks = pl.concat(pl.read_parquet(files.cat_file(part)) for part in parts)["rank"]
+    assert ranks.to_list() == pytest.approx(
+        sg.pagerank(edges, iterations=3).table["rank"].to_list()
+    )
