@@ -62,58 +62,46 @@ def generated(folder, kind, size=None, **options):
 
 
 def ours(spark, path):
-    seconds, graph = timed(sg.read, path, engine="spark")
-
-    def rank(rounds, output):
-        sg.pagerank(graph, iterations=rounds, output=output and output / "ranks.parquet")
-
-    return seconds, rank, lambda output: pl.read_parquet(output / "ranks.parquet/part-*")
+    """Seconds to load, in all, and for one more round; and each vertex's rank."""
+    output = spark.folder / "ranks.parquet"
+    whole, result = timed(sg.pagerank, path, iterations=ROUNDS, engine="spark", output=output)
+    a_round = result.history["seconds"][2:-1].mean()  # The first two also lay out the edges.
+    return result.seconds["read"], whole, a_round, pl.read_parquet(output / "part-*")
 
 
 def graphx(spark, path):
     java, context = spark._jvm.org.apache.spark, spark.sparkContext._jsc.sc()
     memory, tag = java.storage.StorageLevel.MEMORY_ONLY(), spark._jvm.scala.reflect.ClassTag.Int()
     load = java.graphx.GraphLoader.edgeListFile
-    seconds, graph = timed(load, context, str(path), False, CORES, memory, memory)
+    loading, graph = timed(load, context, str(path), False, CORES, memory, memory)
 
-    def rank(rounds, output):
+    def rank(rounds, output=None):
         ranked = java.graphx.lib.PageRank.run(graph, rounds, 0.15, tag, tag)
         if output:
-            ranked.vertices().saveAsTextFile(str(output / "ranks"))
-        ranked.unpersist(True)
+            ranked.vertices().saveAsTextFile(str(output))
 
-    def ranks(output):
-        lines = pl.read_csv(output / "ranks/part-*", has_header=False, infer_schema=False)
-        return lines.select(pl.all().str.strip_chars("()"))
-
-    return seconds, rank, ranks
+    whole = loading + timed(rank, ROUNDS, spark.folder / "ranks")[0]
+    a_round = (timed(rank, 2 + ROUNDS)[0] - timed(rank, 2)[0]) / ROUNDS
+    lines = pl.read_csv(spark.folder / "ranks/part-*", has_header=False, infer_schema=False)
+    return loading, whole, a_round, lines.select(pl.all().str.strip_chars("()"))
 
 
 def graphframes(spark, path):
-    def load():
-        edges = spark.read.csv(str(path), "src long, dst long", sep=" ").cache()
-        graph = spark._jvm.org.graphframes.GraphFrame.fromEdges(edges._jdf)
-        graph.vertices().count()
-        return graph
-
-    seconds, graph = timed(load)
-
-    def rank(rounds, output):
-        ranked = graph.pageRank().resetProbability(0.15).maxIter(rounds).run()
-        ranked.vertices().write().parquet(str(output / "ranks"))
-
-    return seconds, rank, lambda output: pl.read_parquet(output / "ranks/part-*")
+    started = time.perf_counter()
+    edges = spark.read.csv(str(path), "src long, dst long", sep=" ").cache()
+    graph = spark._jvm.org.graphframes.GraphFrame.fromEdges(edges._jdf)
+    graph.vertices().count()
+    loading = time.perf_counter() - started
+    ranked = graph.pageRank().resetProbability(0.15).maxIter(ROUNDS).run()
+    ranked.vertices().write().parquet(str(spark.folder / "ranks"))
+    whole = time.perf_counter() - started
+    return loading, whole, None, pl.read_parquet(spark.folder / "ranks/part-*")
 
 
-def _pagerank(spark, system, path):
-    """Seconds to load, in all, and for one more round; and the ranks, scaled to add up to 1."""
-    loading, rank, read = system(spark, path)
-    whole, a_round = loading + timed(rank, ROUNDS, spark.folder)[0], None
-    if system is not graphframes:
-        a_round = (timed(rank, 2 + ROUNDS, None)[0] - timed(rank, 2, None)[0]) / ROUNDS
-    table = read(spark.folder).cast(pl.Float64)
-    ranks = table.sort(table.columns[0])[:, 1].to_numpy()
-    return loading, whole, a_round, ranks / ranks.sum()
+def shares(table):
+    """The ranks in id order, scaled to add up to 1."""
+    ranks = table.cast(pl.Float64).sort(table.columns[0])[:, 1].to_numpy()
+    return ranks / ranks.sum()
 
 
 def pagerank(folder):
@@ -124,14 +112,12 @@ def pagerank(folder):
     jars = [jar for jar in classpath(GRAPHFRAMES).split(os.pathsep) if "graphframes-" in jar]
     kryo = {"spark.serializer": "org.apache.spark.serializer.KryoSerializer"}
     systems = {ours: {}, graphx: kryo, graphframes: kryo | {"spark.jars": ",".join(jars)}}
-    measured(_pagerank, ours, generated(folder, "kron", 14))  # This fills the kernel cache.
+    measured(ours, generated(folder, "kron", 16))  # This fills the kernel cache.
     first = None
     for system, settings in systems.items():
-        loading, whole, a_round, ranks = found = measured(
-            _pagerank, system, path, settings=settings
-        )
+        loading, whole, a_round, ranks = found = measured(system, path, settings=settings)
         _, our_whole, our_round, our_ranks = first = first or found
-        np.testing.assert_allclose(ranks, our_ranks, rtol=1e-6)
+        np.testing.assert_allclose(shares(ranks), shares(our_ranks), rtol=1e-6)
         line = f"PageRank, {system.__name__}: load {loading:.1f} s, "
         line += f"whole {whole:.1f} s ({whole / our_whole:.1f}x)"
         print(line + (f", a round {a_round:.2f} s ({a_round / our_round:.1f}x)" if a_round else ""))
@@ -164,6 +150,7 @@ def driver(folder):
 
 def _max_path(spark, path, nodes, shards, most_seconds=np.inf):
     """Seconds, rounds, and the share of the vertices done when it ended or was stopped."""
+    expected = sg.max_path(path, nodes=nodes, shards=2).total  # This also fills the kernel cache.
     graph, rounds = sg.read(path, nodes, engine="spark", shards=shards), []
 
     def watch(progress):
@@ -176,7 +163,7 @@ def _max_path(spark, path, nodes, shards, most_seconds=np.inf):
     with contextlib.suppress(TimeoutError):
         total = sg.max_path(graph, progress=watch).total
     seconds = time.perf_counter() - started
-    assert total in (None, sg.max_path(path, nodes=nodes).total)
+    assert total in (None, expected)
     return seconds, len(rounds), rounds[-1]
 
 
@@ -188,8 +175,9 @@ def triangle(folder):
 
 def dag(folder):
     path = generated(folder, "dag")
-    for name, settings in {"with": {}, "without": {"spark.stepgraph.oneTask": "0"}}.items():
-        seconds, rounds, done = measured(_max_path, path, None, 4, 30, settings=settings)
+    cases = ("with", np.inf, {}), ("without", 30, {"spark.stepgraph.oneTask": "0"})
+    for name, patience, settings in cases:
+        seconds, rounds, done = measured(_max_path, path, None, 4, patience, settings=settings)
         line = (
             f"max-path, dag, 4 shards, {name} one task to finish: {rounds} rounds, {seconds:.1f} s"
         )
