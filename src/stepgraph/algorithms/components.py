@@ -107,7 +107,8 @@ def components(
     [1, 1, 3, 3]
     """
     if strong and not graph.undirected:
-        result = strong_components(graph, **options)
+        result, count = strong_components(graph, **options)
     else:
         result = sg.run(Weak(symmetric=graph.undirected), graph, **options)
-    return Components.of(result, components=result.counters["COMPONENTS"])
+        count = result.counters["COMPONENTS"]
+    return Components.of(result, components=count)

@@ -33,9 +33,6 @@ class ShortestPaths(sg.Program):
         previous: sg.Id = sg.NO_ID
         _idle_hops: np.int32 = np.int32(0)
 
-    class Edge:
-        weight: sg.Weight = 1
-
     schedule = "monotone"
     Message = Route
     combine = min
@@ -57,6 +54,26 @@ class ShortestPaths(sg.Program):
                 v.broadcast(Route(distance, idle_hops, v.id))
 
 
+class FewestEdges(sg.Program):
+    """With no weights, the first superstep to reach a vertex is its distance."""
+
+    source: sg.Id
+
+    class State:
+        distance: int | None = None
+        previous: sg.Id = sg.NO_ID
+
+    Message = sg.Id
+    combine = min
+
+    def compute(self, v: sg.Vertex, parents: Sequence[sg.Id]) -> None:
+        v.vote_to_halt()
+        if parents or v.id == self.source:
+            v.distance, v.previous = v.superstep, min(parents, default=sg.NO_ID)
+            v.broadcast(v.id)
+            v.settle()
+
+
 class Distances(sg.Result):
     def pictures(self) -> "sg.Pictures":
         farthest = self.sketch.greatest("distance", "Farthest from the source")
@@ -76,4 +93,5 @@ def shortest_paths(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options
         raise sg.InputError(
             f"{place}: the weight is negative. With no cycles, max-path --min takes those"
         )
-    return Distances.of(sg.run(ShortestPaths(source=source), graph, **options))
+    program = ShortestPaths if "weight" in graph.edge_columns else FewestEdges
+    return Distances.of(sg.run(program(source=source), graph, **options))

@@ -1,9 +1,9 @@
 """Strongly connected components, for `components`.
 
-Method: on a whole graph, one depth-first search (Tarjan, 1972). A search cannot cross shards, so
-there each vertex learns the first pivot, in a scrambled order, that reaches it and the first that
-it reaches. If they are one, that is its component. Vertices that disagree on either are in
-different components, so the rest go round again in smaller groups.
+Method: what no cycle leads to is trimmed, and the rest takes one depth-first search (Tarjan, 1972).
+A search cannot cross shards, so there each vertex learns the first pivot, in a scrambled order,
+that reaches it and the first that it reaches. If they are one, that is its component. Vertices that
+disagree on either are in different components, so the rest go round again in smaller groups.
 
 Cost: one look at each edge; across shards, an expected logarithmic number of pairs of searches.
 """
@@ -18,6 +18,25 @@ import stepgraph as sg
 _DONE = 2**31 - 1
 
 
+class Trim(sg.Program):
+    """A vertex whose parents are all components of their own is one too. That needs no search."""
+
+    class State:
+        component: sg.Id = sg.NO_ID
+        _low: np.int32 = np.int32(0)
+
+    schedule = "monotone"
+    Message = np.int32
+    combine = sum
+
+    def compute(self, v: sg.Vertex, trimmed: Sequence[np.int32]) -> None:
+        v._low -= sum(trimmed)
+        if v._low + v.in_degree == 0:
+            v.component, v._low = v.id, _DONE
+            v.count("COMPONENTS")
+            v.broadcast(1)
+
+
 class DepthFirst(sg.Program):
     """The search's two stacks are threaded through the vertices.
 
@@ -26,15 +45,15 @@ class DepthFirst(sg.Program):
     """
 
     class State:
-        component: sg.Id = sg.NO_ID
-        _low: np.int32 = np.int32(0)
+        component: sg.Id
+        _low: np.int32
         _visit: tuple[np.int32, sg.Id, int] = (np.int32(0), sg.NO_ID, 0)
         _below: sg.Id = sg.NO_ID
 
     def sweep(self, shard: sg.Shard) -> None:
         if shard.whole:
             for start in shard:
-                if start._low == 0:
+                if start._low <= 0:
                     self.search(shard, start)
 
     def search(self, shard: sg.Shard, v: sg.Vertex) -> None:
@@ -43,7 +62,7 @@ class DepthFirst(sg.Program):
         while True:
             edges, seen = v.edges, 1
             while seen and position < len(edges):
-                seen = shard[edges[position].other]._low
+                seen = max(shard[edges[position].other]._low, 0)
                 low, position = min(low, seen or low), position + 1
             if not seen:
                 v._low, v._visit = low, (order, caller, position)
@@ -140,14 +159,21 @@ class Regroup(sg.Program):
         v.vote_to_halt()
 
 
-def strong_components(graph: sg.Graph, **options: Unpack[sg.Options]) -> sg.Result:
+def strong_components(graph: sg.Graph, **options: Unpack[sg.Options]) -> tuple[sg.Result, int]:
+    """The result, and how many components there are."""
     options["max_supersteps"] = None
-    result = sg.run(DepthFirst(), graph, **options)
-    unfinished, seed = graph.num_vertices > 0 and not result.counters["COMPONENTS"], 0
+    result = sg.run(Trim(), graph, **options)
+    trimmed = result.counters["COMPONENTS"]
+    if trimmed == graph.num_vertices:
+        return result, trimmed
+    result = sg.run(DepthFirst(), result.graph, **options)
+    if searched := result.counters["COMPONENTS"]:
+        return result, trimmed + searched
+    unfinished, seed = True, 0
     while unfinished:
         seed += graph.num_vertices
         for program in (Forwards(seed=seed), Backwards(seed=seed), Regroup()):
             result = sg.run(program, graph, **options)
             graph = result.graph
         unfinished = "UNFINISHED" in result.counters
-    return result
+    return result, result.counters["COMPONENTS"]

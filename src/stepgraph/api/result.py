@@ -136,8 +136,7 @@ class Result:
     @cached_property
     def history(self) -> pl.DataFrame:
         """A row a superstep: active vertices, messages, seconds, counters and aggregators."""
-        # The tallies may end with those of a superstep that found nothing to do.
-        table = self._finished.history.table(self.supersteps + 1).head(self.supersteps)
+        table = self._finished.history.table(self.supersteps)
         return in_ids(table, self._finished.graph._stored.ids.at)
 
     @cached_property

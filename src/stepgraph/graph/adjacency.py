@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stepgraph.graph.csr import group, merge, sources_of
+from stepgraph.graph.csr import group, is_symmetric, merge, sources_of
 from stepgraph.graph.pieces import contiguous
 from stepgraph.native import Span
 
@@ -87,6 +87,10 @@ class Adjacency:
     def transposed(self, size: int) -> "Adjacency":
         """The same edges grouped by their targets, which are below `size`."""
         return self._grouped(self.targets, self.sources(), self.columns, size, by_target=False)
+
+    def is_symmetric(self) -> bool:
+        """Whether each edge has a reverse of its own, for a whole graph."""
+        return is_symmetric(self.offsets, self.targets)
 
     def merged(self, other: "Adjacency", *, only_new: bool) -> tuple["Adjacency", bool]:
         """With the edges of `other`, or only those to targets that a vertex has no edge to.

@@ -66,7 +66,7 @@ def build(columns: Columns) -> tuple[Shard, Profile]:
     if columns.closed and rows is not None:
         require_listed(rows < 0, sources, targets, ids.series, columns.locate_edge)
     out, symmetric = Adjacency.from_edges(sources, targets, edges, len(ids)), False
-    if columns.undirected:
+    if columns.undirected and not (symmetric := out.is_symmetric()):
         out, symmetric = out.merged(out.transposed(len(ids)), only_new=True)
     shard = Shard(ids, nodes or {}, out, np.array([0, len(ids)]), symmetric=symmetric)
     return shard, replace(

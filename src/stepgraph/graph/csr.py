@@ -1,8 +1,10 @@
 """The kernels that group, expand and merge edges."""
 
+import secrets
+
 import numpy as np
 
-from stepgraph.graph.sorting import deal, scratch_for, share, sort_pairs, task_count
+from stepgraph.graph.sorting import deal, scrambled, scratch_for, share, sort_pairs, task_count
 from stepgraph.native import PerThread, Span, kernel
 from stepgraph.native.memory import for_edges
 from stepgraph.native.primitives import fetch_add
@@ -185,6 +187,26 @@ def _expand(task: int, bounds: Span, offsets: Span, sources: Span) -> None:
     for vertex in range(bounds[task], bounds[task + 1]):
         for edge in range(offsets[vertex], offsets[vertex + 1]):
             sources[edge] = vertex
+
+
+def is_symmetric(offsets: Span, targets: Span) -> bool:
+    """By a sum of randomly keyed hashes, which is wrong with a chance of about 2**-64."""
+    bounds, balance = vertex_tasks(offsets), np.zeros(1, np.int64)
+    _weigh_directions.each(len(bounds) - 1, bounds, offsets, targets, secrets.randbits(63), balance)
+    return not balance[0]
+
+
+@kernel
+def _weigh_directions(
+    task: int, bounds: Span, offsets: Span, targets: Span, key: int, balance: Span
+) -> None:
+    total = 0
+    for source in range(bounds[task], bounds[task + 1]):
+        for target in targets[offsets[source] : offsets[source + 1]]:
+            total += scrambled(key ^ (source << 32 | target)) - scrambled(
+                key ^ (target << 32 | source)
+            )
+    fetch_add(balance, 0, total)
 
 
 def is_sound(offsets: Span, targets: Span) -> bool:

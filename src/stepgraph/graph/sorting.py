@@ -84,6 +84,13 @@ def _radix_pass(
             to_values[place] = values[row]
 
 
+def scrambled(word: int) -> int:
+    """A hash in which every bit depends on all of a word's."""
+    for factor in (-0x61C8864680B583EB, 0x2545F4914F6CDD1D):
+        word = (word ^ ((word >> 32) & 0xFFFFFFFF)) * factor
+    return word ^ ((word >> 29) & 0x7FFFFFFFF)
+
+
 def below(left: Any, right: Any) -> Any:
     """Compare two words as unsigned."""
     return np.uint64(left) < np.uint64(right)

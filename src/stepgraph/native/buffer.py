@@ -46,6 +46,11 @@ class Buffer:
         position = self.extend(1)
         self.items[position] = item
 
+    def append_if(self, wanted: bool, item: Any) -> None:
+        """With no branch on `wanted`."""
+        position = self.extend(1)
+        self.items[position], self.length = item, position + wanted
+
     def extend(self, count: int) -> int:
         """Add room for some items, and return the position of the first."""
         position = self.length

@@ -33,6 +33,11 @@ def prefetch(span: Span, index: int) -> None:
 
 
 @primitive
+def choose(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """One of two values of one type, with no branch."""
+
+
+@primitive
 def fetch_add(span: Span, index: int, amount: int) -> Any:
     """Add to an item atomically, and return what it was."""
 

@@ -72,6 +72,8 @@ class Layout:
                 "edges": INT,  # how many letters the posts come to
                 "irregular": INT,  # whether they hold a send, or two broadcasts of one vertex
                 "last_sender": INT,
+                "variety": INT,  # of its broadcasts, as `pulling.publish` finds it
+                "staged": buffer_of(self.letter),
                 "bins": SpanOf(self.bin),
                 "far": buffer_of(self.letter),  # for other shards
                 "tally": self.tally,
@@ -122,7 +124,8 @@ class Layout:
                 "sent": _array(schema.message),  # for a pull: what each vertex broadcast
                 "posted": _array(BYTE),
                 "all_posted": INT,
-                "unequal": INT,
+                "variety": INT,
+                "publishing": Fixed(INT),  # whether broadcasts go straight to `sent`
                 "pulled": INT,  # whether the vertices are to fetch their own messages
                 "lanes": _array(self.lane),
                 "listed": INT,  # whether lane 0 lists every due vertex

@@ -10,7 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from stepgraph.compiler.fields import Choice, Collection, Field, Record, Scalar, Text, VertexId
+from stepgraph.compiler.fields import (
+    Choice,
+    Collection,
+    Field,
+    Maybe,
+    Record,
+    Scalar,
+    Text,
+    VertexId,
+)
 from stepgraph.compiler.primitives import checked_add, convert, less, mixed
 from stepgraph.compiler.schema import Schema
 from stepgraph.model.values import Min, Sum
@@ -50,15 +59,18 @@ class Plan:
         self.folds = schema.combine is not None and self.carries_items
         self.combines_by_method = schema.combine == "method"
         selects = self.combines and schema.combine in (min, max)
-        # When every broadcast is equal, a pull can stop at the first.
-        self.one_will_do = not self.has_along and (
-            selects or (self.combines and schema.combine in (operator.or_, operator.and_))
+        logical = self.combines and schema.combine in (operator.or_, operator.and_)
+        self.idempotent = (selects or logical) and not any(
+            isinstance(p, Maybe) for p in self.message.parts()
         )
+        self.one_will_do = self.idempotent and not self.has_along
+        self.least_id = schema.combine is min and isinstance(self.message, VertexId)
         self.pulls = (
             self.synchronous and "broadcast" in schema.uses and (self.combines or not self.settles)
         )
+        self.publishes = self.pulls and self.combines and not self.one_will_do
         # A message that does not beat an earlier one is dropped.
-        self.improves = selects and schema.schedule == "monotone"
+        self.improves = selects and self.idempotent and schema.schedule == "monotone"
         first = next(part for part in self.message.parts() if not isinstance(part, Record))
         self.prioritised = self.improves and isinstance(first, Scalar | VertexId)
         self.priority_sign = 1.0 if schema.combine is min else -1.0

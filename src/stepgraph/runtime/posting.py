@@ -58,7 +58,10 @@ def broadcast(run: Run, lane: Lane, vertex: int, value: Any) -> None:
     message = admit(run, lane, value)
     degree = run.route.offsets[vertex + 1] - run.route.offsets[vertex]
     if degree:
-        address(lane.posts, vertex, run.program.every_edge, message)
+        if run.program.publishes and run.publishing and vertex != lane.last_sender:
+            run.sent[vertex], run.posted[vertex] = message, 1
+        else:
+            address(lane.posts, vertex, run.program.every_edge, message)
         lane.edges += degree
         if run.program.pulls:
             # A sweep may come back to a vertex after others.

@@ -4,24 +4,27 @@ from typing import Any
 
 from stepgraph.compiler.primitives import convert, equal
 from stepgraph.native import Span, kernel
-from stepgraph.native.primitives import fetch_add, prefetch, tick
+from stepgraph.native.primitives import choose, fetch_add, outlined, prefetch, tick
 from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import address, carried, combined, number_of
 
-_AHEAD = 8
+_AHEAD = 16
+_STAGED = 256
 
 
 def receive(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
     """Put a message in a slot, and wake it as the schedule says."""
     program, flags = run.program, run.flags[slot]
-    if program.settles and flags & SETTLED:
+    wakes = not (program.settles and flags & SETTLED)
+    if program.idempotent:
+        # No branch depends on the slot, as none could be predicted.
+        has = (flags & (HEARD if program.improves else MAIL)) != 0
+        earlier = choose(has, run.inbox[slot], message)
+        run.inbox[slot] = best = convert(program.message, combined(run, earlier, message))
+        if program.improves:
+            wakes &= not (has & equal(best, earlier))
+    elif not wakes:
         return
-    if program.improves:
-        if flags & HEARD:
-            message = convert(program.message, combined(run, run.inbox[slot], message))
-            if equal(message, run.inbox[slot]):
-                return
-        run.inbox[slot] = message
     elif program.combines:
         if flags & MAIL:
             run.inbox[slot] = convert(program.message, combined(run, run.inbox[slot], message))
@@ -35,9 +38,9 @@ def receive(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
     if program.topological:
         run.flags[slot] = flags | MAIL
     else:
-        run.flags[slot] = flags | MAIL | HEARD | DUE
-        if not flags & DUE and run.listed and slot < run.size:
-            lane.upcoming.append(slot)
+        run.flags[slot] = flags | wakes * (MAIL | HEARD | DUE)
+        if run.listed:
+            lane.upcoming.append_if(wakes & (flags & DUE == 0) & (slot < run.size), slot)
 
 
 def _chain(run: Run, slot: int, sender: int, message: Any, has_mail: int) -> None:
@@ -51,6 +54,14 @@ def _chain(run: Run, slot: int, sender: int, message: Any, has_mail: int) -> Non
     run.latest[slot] = position
 
 
+def _prefetch_slot(run: Run, slot: int) -> None:
+    prefetch(run.flags, slot)
+    if run.program.combines:
+        prefetch(run.inbox, slot)
+    else:
+        prefetch(run.latest, slot)
+
+
 def _to_bin(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
     if run.program.combines or slot < run.size:
         address(lane.bins[slot >> run.bin_shift], sender, slot, message)
@@ -58,42 +69,65 @@ def _to_bin(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
         address(lane.far, sender, number_of(run, run.route, slot), message)
 
 
-def spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
+def _to_stage(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
+    """Hold a letter back while its slot is fetched, so that the cache misses overlap."""
+    if run.program.combines or slot < run.size:
+        _prefetch_slot(run, slot)
+        address(lane.staged, sender, slot, message)
+        if lane.staged.length == _STAGED:
+            _receive_staged(run, lane)
+    else:
+        address(lane.far, sender, number_of(run, run.route, slot), message)
+
+
+@outlined
+def _receive_staged(run: Run, lane: Lane) -> None:
+    for letter in lane.staged.used():
+        receive(run, lane, letter.target, letter.sender, letter.message)
+    lane.staged.length = 0
+
+
+def _spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
     """Call `put` for each letter that some posts come to."""
-    offsets, targets, last = run.route.offsets, run.route.targets, len(posts) - 1
+    program, offsets, targets = run.program, run.route.offsets, run.route.targets
     for position in range(len(posts)):
-        if not run.program.topological:
-            prefetch(targets, offsets[posts[min(position + _AHEAD, last)].sender])
+        if not program.topological and position + _AHEAD < len(posts):
+            edge = offsets[posts[position + _AHEAD].sender]
+            prefetch(targets, edge)
+            program.prefetch_columns(run, edge)
         post = posts[position]
-        sender, message = post.sender, post.message
-        if not run.program.sends or post.target == run.program.every_edge:
-            for edge in range(offsets[sender], offsets[sender + 1]):
+        sender, message = run.first + post.sender, post.message
+        if not program.sends or post.target == program.every_edge:
+            for edge in range(offsets[post.sender], offsets[post.sender + 1]):
                 slot = targets[edge]
-                put(
-                    run,
-                    lane,
-                    slot,
-                    run.first + sender,
-                    carried(run, lane, message, run.route, edge, slot),
-                )
+                put(run, lane, slot, sender, carried(run, lane, message, run.route, edge, slot))
         elif run.first <= post.target < run.first + run.size:
-            put(run, lane, post.target - run.first, run.first + sender, message)
+            put(run, lane, post.target - run.first, sender, message)
         else:
-            address(lane.far, run.first + sender, post.target, message)
+            address(lane.far, sender, post.target, message)
         tick()
 
 
+def push(run: Run, lane: Lane) -> None:
+    """Deliver a lane's posts on this thread."""
+    if run.program.topological:  # `release` has fetched the slots.
+        _spread(run, lane, lane.posts.used(), receive)
+    else:
+        _spread(run, lane, lane.posts.used(), _to_stage)
+        _receive_staged(run, lane)
+
+
 @kernel
-def push(run: Run, lanes: Span) -> None:
+def push_lanes(run: Run, lanes: Span) -> None:
     for index in lanes:
-        spread(run, run.lanes[index], run.lanes[index].posts.used(), receive)
+        push(run, run.lanes[index])
 
 
 @kernel
 def fill_bins(task: int, run: Run, shares: Span) -> None:
     """A share is a lane and a range of its posts. Each task has the bins of a lane to itself."""
     source, start, stop = shares[3 * task], shares[3 * task + 1], shares[3 * task + 2]
-    spread(run, run.lanes[1 + task], run.lanes[source].posts.items[start:stop], _to_bin)
+    _spread(run, run.lanes[1 + task], run.lanes[source].posts.items[start:stop], _to_bin)
 
 
 @kernel
@@ -101,7 +135,7 @@ def empty_bins(index: int, run: Run, tasks: int) -> None:
     for lane in run.lanes[1 : 1 + tasks]:
         letters = lane.bins[index].used()
         for position in range(len(letters)):
-            prefetch(run.inbox, letters[min(position + 2 * _AHEAD, len(letters) - 1)].target)
+            _prefetch_slot(run, letters[min(position + _AHEAD, len(letters) - 1)].target)
             letter = letters[position]
             receive(run, run.lanes[0], letter.target, letter.sender, letter.message)
         lane.bins[index].length = 0
@@ -111,27 +145,25 @@ def empty_bins(index: int, run: Run, tasks: int) -> None:
 
 
 def release(run: Run, lane: Lane, frontier: Span) -> None:
-    """Topological: tell the children of some vertices that they have computed."""
-    offsets, targets, waiting, last = (
-        run.route.offsets,
-        run.route.targets,
-        run.waiting,
-        len(frontier) - 1,
-    )
+    """Topological: tell the children of some vertices that they have computed.
+
+    A ghost counts down from zero, so it never becomes due.
+    """
+    offsets, targets, waiting = run.route.offsets, run.route.targets, run.waiting
     alone = run.listed
     for position in range(len(frontier)):
-        prefetch(targets, offsets[frontier[min(position + _AHEAD, last)]])
+        if position + _AHEAD < len(frontier):
+            edge = offsets[frontier[position + _AHEAD]]
+            prefetch(targets, edge)
+            prefetch(targets, edge + 8)
+            run.program.prefetch_columns(run, edge)
         vertex = frontier[position]
-        run.program.prefetch_columns(run, offsets[vertex])
         for slot in targets[offsets[vertex] : offsets[vertex + 1]]:
             if alone:
-                prefetch(run.inbox, slot)
-                left = waiting[slot]
-                waiting[slot] = left - 1
-            else:
-                left = fetch_add(waiting, slot, -1)
-            # A ghost counts down from zero, so it never gets here.
-            if left == 1:
+                _prefetch_slot(run, slot)
+                left = waiting[slot] = waiting[slot] - 1
+                lane.upcoming.append_if(left == 0, slot)
+            elif fetch_add(waiting, slot, -1) == 1:
                 run.flags[slot] |= DUE
-                if alone:
-                    lane.upcoming.append(slot)
+    for slot in lane.upcoming.used():
+        run.flags[slot] |= DUE

@@ -15,11 +15,11 @@ from stepgraph.native.primitives import address_of, outlined, prefetch, span_at,
 from stepgraph.runtime.collections import reset
 from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.mailbox import mail_of
-from stepgraph.runtime.pulling import publish, pull
-from stepgraph.runtime.pushing import receive, release, spread
+from stepgraph.runtime.pulling import publish, pull, withdraw
+from stepgraph.runtime.pushing import push, release
 from stepgraph.runtime.vertex import note_count
 
-_AHEAD = 8
+_AHEAD = 16
 _SAMPLES = 16
 _DUE_BYTES = 0x0101010101010101 * DUE
 
@@ -31,11 +31,14 @@ def compute(run: Run, lane: Lane) -> None:
     if program.carries_items and program.synchronous:
         reset(lane.odd if run.round & 1 else lane.even)
     listed, active = run.listed, 0
-    scattered = listed and _AHEAD < len(frontier) < run.size >> 3
+    scattered = len(frontier) > _AHEAD and (listed or 4 * len(frontier) < lane.stop - lane.start)
     for position in range(len(frontier)):
         if scattered:
             ahead = frontier[min(position + _AHEAD, len(frontier) - 1)]
             prefetch(run.route.offsets, ahead)
+            prefetch(run.route.offsets, ahead + 1)
+            if program.combines:
+                prefetch(run.inbox, ahead)
             program.prefetch_state(run, ahead)
         vertex = frontier[position]
         flags = run.flags[vertex]
@@ -145,7 +148,7 @@ def close(run: Run, lane: Lane) -> None:
 
 
 def _forget_posts(lane: Lane) -> None:
-    lane.posts.length = lane.edges = lane.irregular = 0
+    lane.posts.length = lane.edges = lane.irregular = lane.variety = 0
     lane.last_sender = -1
 
 
@@ -165,14 +168,14 @@ def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
         if lane.edges > run.heavy or (dense and len(run.back.offsets) == 0):
             return 1
         if program.pulls and dense:
-            run.all_posted, run.unequal = lane.edges == run.route.offsets[run.size], 0
             publish(run, lane, lane)
+            run.all_posted, run.variety = lane.edges == run.route.offsets[run.size], lane.variety
             if program.combines:
                 pull(run, lane, 0, len(run.flags))
             else:
                 run.pulled = 1
         else:
-            spread(run, lane, lane.posts.used(), receive)
+            push(run, lane)
         if (program.pulls and dense) or program.sweeps:
             collect(run, lane)
         else:
@@ -188,7 +191,8 @@ def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
             or run.superstep > last_superstep
             or budget < 0
         ):
-            close(run, lane)
+            if not program.synchronous:
+                close(run, lane)
             return 0
         tick()
 
@@ -196,6 +200,8 @@ def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
 @kernel
 def compute_lanes(task: int, run: Run, scratch: Span) -> None:
     run.lanes[1 + task].scratch = scratch
+    if run.program.publishes and run.publishing:
+        withdraw(run, run.lanes[1 + task])
     compute(run, run.lanes[1 + task])
 
 

@@ -43,6 +43,7 @@ class Worker:
     def __init__(self, job: Job, shard: Shard, state: dict[str, Span] | None = None) -> None:
         self.job, self.shard, self.plan = job, shard, plan_for(job.schema)
         self._budget = 1 << 13
+        self._pulled_last = False
         self._scratches: dict[int, Span] = {}
         self._columns = job.schema.edge_columns
         self._carried = self._columns if self.plan.has_along else ()
@@ -208,6 +209,7 @@ class Worker:
                 return
         else:
             run.round += 1
+            run.publishing = self.plan.publishes and self._pulled_last
             rounds.compute_lanes.each(len(run.lanes) - 1, run, PerThread(self._scratch))
         run.listed = run.pulled = 0
         self._deliver()
@@ -237,12 +239,16 @@ class Worker:
     def _deliver(self) -> None:
         run, lanes = self.run, self.run.lanes
         senders, edges = np.flatnonzero(lanes["edges"]), int(lanes["edges"].sum())
-        if edges > run.dense and not lanes["irregular"].any():
-            self._pull(senders, edges)
+        published, run.publishing = run.publishing, False
+        self._pulled_last = edges > run.dense and not lanes["irregular"].any()
+        if published and not self._pulled_last:
+            pulling.post_published.each(len(lanes) - 1, run)
+        if self._pulled_last:
+            self._pull(senders, edges, published)
         elif edges and len(run.route.targets) < run.route.offsets[-1]:
             raise CannotPullError
         elif edges <= 2 * LANE_WORK or threads.count() == 1 or len(lanes) == 1:
-            pushing.push(run, senders)
+            pushing.push_lanes(run, senders)
         else:
             self._push_through_bins(senders)
 
@@ -254,12 +260,14 @@ class Worker:
             run.posted = np.zeros(shard.size, np.uint8)
             self._pull_bounds = balanced_bounds(run.back.offsets, len(run.lanes))
 
-    def _pull(self, senders: Span, edges: int) -> None:
+    def _pull(self, senders: Span, edges: int, published: bool) -> None:
         run = self.run
         self._prepare_pull()
-        run.all_posted, run.unequal = edges == run.route.offsets[-1], 0
-        lanes = senders if senders[0] == 0 else np.arange(1, len(run.lanes))
-        pulling.publish_lanes.each(len(lanes), run, lanes, senders[0])
+        if not published:
+            lanes = senders if senders[0] == 0 else np.arange(1, len(run.lanes))
+            pulling.publish_lanes.each(len(lanes), run, lanes, senders[0])
+        run.all_posted = edges == run.route.offsets[-1]
+        run.variety = np.bitwise_or.reduce(run.lanes["variety"])
         if self.plan.combines:
             pulling.pull_ranges.each(len(run.lanes), run, self._pull_bounds)
         else:

@@ -22,6 +22,7 @@ from stepgraph.compiler.backend.values import (
 from stepgraph.compiler.fields import Choice, Text, VertexId
 from stepgraph.model.values import NOT_AN_ID
 from stepgraph.native.backend.access import overload
+from stepgraph.native.backend.intrinsics import select
 from stepgraph.native.backend.pipeline import intrinsic, numba_call
 from stepgraph.native.backend.types import WORD, Object, Operation, call, refusal
 
@@ -331,7 +332,7 @@ def extreme_of(function: Any, *given: Any) -> Operation:
             best = (
                 value
                 if best is None
-                else builder.select(beats(context, builder, value, best), value, best)
+                else select(builder, beats(context, builder, value, best), value, best)
             )
         context.nrt.incref(builder, result, best)
         return best

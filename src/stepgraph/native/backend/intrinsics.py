@@ -92,6 +92,28 @@ def _(span: SpanType, *given: Any) -> Operation:
     return _on_item(span, given, types.none, act)
 
 
+@intrinsic(primitives.choose)
+def _(condition: Any, chosen: Any, otherwise: Any) -> Operation:
+    def emit(context: Any, builder: Any, test: Any, first: Any, second: Any) -> Any:
+        second = context.cast(builder, second, otherwise, chosen)
+        return select(builder, context.cast(builder, test, condition, types.boolean), first, second)
+
+    return Operation(chosen, emit)
+
+
+def select(builder: Any, condition: Any, first: Any, second: Any) -> Any:
+    """Member by member, and marked so that LLVM does not turn it back into a branch."""
+    if isinstance(first.type, ir.Aggregate):
+        result = first
+        for at in range(len(first.type.elements)):
+            pair = builder.extract_value(first, at), builder.extract_value(second, at)
+            result = builder.insert_value(result, select(builder, condition, *pair), at)
+        return result
+    result = builder.select(condition, first, second)
+    result.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return result
+
+
 @intrinsic(primitives.prefetch)
 def _(span: SpanType, index: Any) -> Operation:
     def emit(context: Any, builder: Any, items: Any, position: Any) -> None:
