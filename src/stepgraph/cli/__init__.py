@@ -1,5 +1,6 @@
 """Arguments in, one call of the API, the answer out."""
 
+import gc
 import os
 import sys
 import traceback
@@ -14,7 +15,10 @@ from stepgraph.report.words import plain
 def main() -> None:
     # Nothing here multiplies matrices, and starting OpenBLAS's threads takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(status_of(sys.argv[1:]))
+    gc.set_threshold(100_000)  # Importing makes many objects, and no garbage.
+    status = status_of(sys.argv[1:])
+    gc.freeze()  # Nor is it worth looking for any on the way out.
+    sys.exit(status)
 
 
 def status_of(arguments: list[str]) -> int:

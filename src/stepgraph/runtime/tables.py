@@ -40,6 +40,7 @@ def source_array(job: Job, source: Source, column: pl.Series | None, size: int, 
 
 
 def first_state(job: Job, shard: Shard) -> dict[str, Span]:
+    require(shard.size * sum(source.field.dtype.itemsize for source in job.schema.state.values()))
     state = {}
     for name, source in job.schema.state.items():
         column = shard.nodes[source.column] if source.column else None
