@@ -1,6 +1,6 @@
 import pytest
 
-from stepgraph.formats import text
+from stepgraph.formats import integers, text
 from stepgraph.formats.options import ReadOptions
 from stepgraph.stores.reading import read
 
@@ -24,3 +24,4 @@ def load(tmp_path):
 def small_blocks(monkeypatch):
     """Blocks of a few lines, so that a small file shows what happens between those of a large."""
     monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(integers, "_WORTH_COMPILING", 1)

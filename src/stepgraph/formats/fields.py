@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from stepgraph.errors import InputError
+from stepgraph.formats import integers
 from stepgraph.formats.cells import PLAIN_INTEGER, SHEET_ERROR, has_padding
 from stepgraph.formats.dialect import SPACES, Dialect
 from stepgraph.formats.rows import Rows
@@ -32,8 +33,9 @@ class FieldParser:
 
     def rows(self, block: Block) -> Rows:
         block = self._without_comments(block)
-        frame = None
-        if self.schema[self.roles.ids[0]] == pl.String or not has_padding(block.data):
+        frame = self._integers(block.data)
+        text_ids = self.schema[self.roles.ids[0]] == pl.String
+        if frame is None and (text_ids or not has_padding(block.data)):
             frame = self._polars(block.data, self.schema)
         if frame is None:
             frame = self._text(block)
@@ -57,6 +59,24 @@ class FieldParser:
         if self.roles.weight in kinds and not self.decimal_comma:
             kinds[self.roles.weight] = kinds[self.roles.weight] or pl.Float64
         return {name: kinds.get(name) or pl.String for name in self.columns}
+
+    def _integers(self, data: bytes) -> pl.DataFrame | None:
+        """The block's rows, if they are all full of plain integers."""
+        if not all(kind.is_integer() for kind in self.schema.values()):
+            return None
+        spaced, width = self.dialect.separator == SPACES, len(self.columns)
+        fields = integers.parse(data, b" \t" if spaced else self.dialect.separator.encode())
+        if fields is None or len(fields.gaps) % width or fields.gaps.max() >= integers.BLANK:
+            return None
+        line_ends = fields.gaps == ord("\n")
+        if (
+            width * np.count_nonzero(line_ends) > len(line_ends)
+            or not line_ends[width - 1 :: width].all()
+        ):
+            return None
+        return pl.DataFrame(
+            {name: fields.values[at::width].copy() for at, name in enumerate(self.columns)}
+        )
 
     def _text(self, block: Block) -> pl.DataFrame:
         schema: _Schema = dict.fromkeys(self.columns, pl.String)

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from stepgraph.errors import OutputError
+from stepgraph.formats import integers
 from stepgraph.formats.adjacency import with_vertices
 from stepgraph.formats.cells import numbers, plain_integers
 from stepgraph.formats.export import Export, write_lines
@@ -30,13 +32,9 @@ class HadoopReader(LineReader):
 
     def parse(self, block: Block) -> Columns:
         lines = self._fields(block)
-        edges = pl.col("edges").replace("NULL", "") if b"NULL" in block.data else pl.col("edges")
-        edges = edges.str.strip_suffix(",").str.split(",")
-        links = lines.select(source=pl.lit(plain_integers(lines["id"])), target=edges)
-        links = links.explode("target")
-        if b" " in block.data:
-            links = links.select("source", pl.col("target").str.strip_chars())
-        links = links.keep(links["target"] != "")
+        links = _links(
+            lines, lines["edges"].replace("NULL", "") if b"NULL" in block.data else lines["edges"]
+        )
         vertices = lines.select("id", *["weight"] * self.weighted, "color")
         columns = with_vertices(links, vertices, self.options)
         assert columns.nodes is not None
@@ -68,6 +66,19 @@ class HadoopReader(LineReader):
         faulty = written.is_not_null() & ~distances.is_finite().fill_null(False)
         lines.refuse(faulty, f"the distance {{}} is neither a number nor {_UNREACHED}", written)
         return distances
+
+
+def _links(lines: Rows, lists: pl.Series) -> Rows:
+    """A row for each edge."""
+    sources = plain_integers(lines["id"])
+    if fields := integers.parse(lists.str.join("\n").cast(pl.Binary).item() + b"\n", b","):
+        filled, ends = fields.gaps < integers.BLANK, np.flatnonzero(fields.gaps & 0x7F == ord("\n"))
+        rows = np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(ends, prepend=-1))[filled]
+        frame = pl.DataFrame({"source": sources.gather(rows), "target": fields.values[filled]})
+        return replace(lines, frame=frame, locate=lambda row: lines.locate(int(rows[row])))
+    links = lines.holding(pl.DataFrame({"source": sources, "target": lists.str.split(",")}))
+    links = links.explode("target").select("source", pl.col("target").str.strip_chars())
+    return links.keep(links["target"] != "")
 
 
 def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:

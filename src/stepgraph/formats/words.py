@@ -1,7 +1,6 @@
 """Lines of any length, split into words. They are kept in one flat column, not a list a line."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,8 @@ import numpy.typing as npt
 import polars as pl
 
 from stepgraph.errors import InputError
-from stepgraph.formats.cells import has_padding, plain_integers
+from stepgraph.formats import integers
+from stepgraph.formats.cells import plain_integers
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.text import Block
 
@@ -19,7 +19,7 @@ _Indexes = npt.NDArray[np.intp]
 @dataclass(frozen=True)
 class Words:
     cells: pl.Series
-    """Every word in order: integers if all are plain ones, else text."""
+    """Every word in order: as integers, or as text that may yet be."""
     counts: _Indexes
     """How many of them each line has. Blank lines and comments are left out."""
     locate: Callable[[int], str]
@@ -31,10 +31,7 @@ class Words:
         """Split at spaces and tabs, and at any of `gaps`."""
         data = block.without_comments(b"#").data.removesuffix(b"\n") + b"\n"
         gaps += b" \t\r"
-        one_a_line = data.translate(bytes.maketrans(gaps, b"\n" * len(gaps)))
-        cells = _column(one_a_line)
-        ends = np.flatnonzero(np.frombuffer(one_a_line, np.uint8) == ord("\n"))
-        after = np.frombuffer(data, np.uint8)[ends]
+        cells, after = _cells(data, gaps)
         so_far = np.flatnonzero(after == ord("\n")) + 1
         if cells.has_nulls():  # Two gaps in a row have an empty cell between them.
             empty = cells.is_null().arg_true().to_numpy()
@@ -81,13 +78,12 @@ class Words:
             raise InputError(f"{self.locate(line)}: {problem.format(self.counts[line])}")
 
 
-def _column(one_a_line: bytes) -> pl.Series:
-    def parsed(kind: type[pl.DataType]) -> pl.Series:
-        text = b"word\n" + one_a_line
-        return pl.read_csv(text, separator="\0", quote_char=None, schema={"word": kind}).to_series()
-
-    if b"." not in one_a_line and not has_padding(one_a_line):
-        for kind in (pl.Int32, pl.Int64):
-            with suppress(pl.exceptions.ComputeError):
-                return parsed(kind)
-    return parsed(pl.String)
+def _cells(data: bytes, gaps: bytes) -> tuple[pl.Series, npt.NDArray[np.uint8]]:
+    """What lies between the gaps, with null for nothing, and the gap after each."""
+    if fields := integers.parse(data, gaps):
+        cells, blank = pl.Series(fields.values.copy()), fields.gaps >= integers.BLANK
+        return cells.set(pl.Series(blank), None) if blank.any() else cells, fields.gaps & 0x7F
+    one_a_line = data.translate(bytes.maketrans(gaps, b"\n" * len(gaps)))
+    ends = np.flatnonzero(np.frombuffer(one_a_line, np.uint8) == ord("\n"))
+    text = pl.read_csv(b"word\n" + one_a_line, separator="\0", quote_char=None, infer_schema=False)
+    return text.to_series(), np.frombuffer(data, np.uint8)[ends]

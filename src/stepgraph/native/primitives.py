@@ -78,6 +78,11 @@ def copy(source: Span, destination: Span) -> None:
 
 
 @primitive
+def trailing_zeros(word: Any) -> Any:
+    """How many of a 64-bit word's lowest bits are 0."""
+
+
+@primitive
 def swap_bytes(word: Any) -> Any:
     """A 64-bit word with its bytes reversed."""
 

@@ -161,6 +161,11 @@ def _(source: SpanType, destination: SpanType) -> Operation:
     return Operation(types.none, emit)
 
 
+@intrinsic(primitives.trailing_zeros)
+def _(word: Any) -> Operation:
+    return Operation(word, lambda _, builder, value: builder.cttz(value, cgutils.false_bit))
+
+
 @intrinsic(primitives.swap_bytes)
 def _(word: Any) -> Operation:
     return Operation(word, lambda _, builder, value: builder.bswap(value))
