@@ -32,6 +32,7 @@ _LOW = 0xFFFFFFFF
 _SIGN = -(1 << 63)
 _BATCH = 64
 _MOST_PROBES = 512
+_LISTED = np.dtype([("key", np.int64), ("slot", np.uint32), ("bucket", np.uint32)])
 _BUCKET_ROWS = 1 << 13
 
 
@@ -185,11 +186,13 @@ def _sorted_slots(table: Span) -> Span:
         _take_keys(table, sample, depth)
         sample = np.sort(np.append(sample, 0).view(np.uint64)).view(np.int64)
         splitters = sample[np.arange(1, buckets) * len(sample) // buckets]
-    counts, chosen = np.zeros(tasks * buckets, np.int64), np.empty(capacity, np.uint16)
-    _choose_buckets.each(tasks, tasks, table, depth, splitters, chosen, counts)
+    counts, found = np.zeros(tasks * buckets, np.int64), np.empty(tasks, np.int64)
+    listed = np.empty(capacity, _LISTED)
+    _list_slots.each(tasks, table, depth, splitters, listed, found, counts)
     bounds = deal(counts, buckets)
     keys, slots = np.empty(bounds[-1], np.int64), np.empty(bounds[-1], np.int64)
-    _fill_buckets.each(tasks, tasks, table, depth, chosen, counts, keys, slots)
+    _fill_buckets.each(tasks, listed, found, counts, keys, slots)
+    del listed
     most = int(np.diff(bounds).max())
     scratch, stack = PerThread(lambda _: scratch_for(most)), PerThread(lambda _: scratch_for(most))
     _sort_bucket.each(buckets, bounds, table, depth, keys, slots, scratch, stack)
@@ -220,46 +223,41 @@ def _take_keys(table: Span, slots: Span, depth: int) -> None:
 
 
 def _prefetch_text(table: Span, slot: int, depth: int) -> None:
-    if 2 * slot < len(table):
-        prefetch(_bytes_of(table, slot), depth)
+    prefetch(_bytes_of(table, slot), depth)
 
 
 @kernel
-def _choose_buckets(
-    task: int, tasks: int, table: Span, depth: int, splitters: Span, chosen: Span, counts: Span
+def _list_slots(
+    task: int, table: Span, depth: int, splitters: Span, listed: Span, found: Span, counts: Span
 ) -> None:
-    buckets = len(splitters) + 1
-    start, stop = share(task, tasks, len(chosen))
+    """List a share of the occupied slots, with their keys and buckets, at the share's start."""
+    start, stop = share(task, len(found), len(listed))
+    listed, count = listed[start:stop], 0
     for slot in range(start, stop):
-        _prefetch_text(table, slot + 32, depth)
-        if table[2 * slot] != _EMPTY:
-            key, bucket, step = _key(table, slot, depth), 0, buckets >> 1
-            while step:
-                bucket += step * below(splitters[bucket + step - 1], key)
-                step >>= 1
-            chosen[slot] = bucket
-            counts[task * buckets + bucket] += 1
+        listed[count].slot = slot
+        count += table[2 * slot] != _EMPTY
+    found[task], counts = count, counts[task * (len(splitters) + 1) :]
+    for row in range(count):
+        _prefetch_text(table, listed[min(row + 16, count - 1)].slot, depth)
+        listed[row].key, listed[row].bucket = _key(table, listed[row].slot, depth), 0
+    # Many searches take each step together, since one alone would wait on itself.
+    for first in range(0, count, _BATCH):
+        batch, step = listed[first : min(first + _BATCH, count)], (len(splitters) + 1) >> 1
+        while step:
+            for each in batch:
+                each.bucket += step * below(splitters[each.bucket + step - 1], each.key)
+            step >>= 1
+        for each in batch:
+            counts[each.bucket] += 1
 
 
 @kernel
-def _fill_buckets(
-    task: int,
-    tasks: int,
-    table: Span,
-    depth: int,
-    chosen: Span,
-    places: Span,
-    keys: Span,
-    slots: Span,
-) -> None:
-    places = places[task * (len(places) // tasks) :]
-    start, stop = share(task, tasks, len(chosen))
-    for slot in range(start, stop):
-        _prefetch_text(table, slot + 32, depth)
-        if table[2 * slot] != _EMPTY:
-            place = places[chosen[slot]]
-            places[chosen[slot]] = place + 1
-            keys[place], slots[place] = _key(table, slot, depth), slot
+def _fill_buckets(task: int, listed: Span, found: Span, places: Span, keys: Span, slots: Span) -> None:
+    places, start = places[task * (len(places) // len(found)) :], share(task, len(found), len(listed))[0]
+    for each in listed[start : start + found[task]]:
+        place = places[each.bucket]
+        places[each.bucket] = place + 1
+        keys[place], slots[place] = each.key, each.slot
 
 
 @kernel
@@ -319,5 +317,5 @@ def renumber(task: int, tasks: int, numbers: Span, replacements: Span) -> None:
 def _copy_texts(task: int, tasks: int, entries: Span, offsets: Span, content: Span) -> None:
     start, stop = share(task, tasks, len(offsets) - 1)
     for rank in range(start, stop):
-        _prefetch_text(entries, rank + 16, 0)
+        _prefetch_text(entries, min(rank + 16, stop - 1), 0)
         copy(_bytes_of(entries, rank), content[offsets[rank] :])
