@@ -353,14 +353,18 @@ class Networkx(Numbered):
 
 
 class Duckdb:
-    _ROOTS = "SELECT DISTINCT source AS id, source AS root, 0 AS depth FROM edges ANTI JOIN edges AS e ON e.target = edges.source"
+    _ROOTS = """
+        SELECT DISTINCT source AS id, source AS root, 0 AS depth
+        FROM edges ANTI JOIN edges AS above ON above.target = edges.source"""
     _IN_A_FOREST = f"""
         WITH RECURSIVE found AS ({_ROOTS} UNION ALL
         SELECT target, root, depth + 1 FROM found JOIN edges ON source = id) FROM found"""
     _WITH_CYCLES = f"""
         WITH RECURSIVE found USING KEY (id, root) AS ({_ROOTS} UNION ALL
-        SELECT DISTINCT target, found.root, found.depth + 1 FROM found JOIN edges ON source = found.id
-        ANTI JOIN recurring.found AS seen ON seen.id = target AND seen.root = found.root) FROM found"""
+        SELECT DISTINCT target, found.root, found.depth + 1
+        FROM found JOIN edges ON source = found.id
+        ANTI JOIN recurring.found AS seen ON seen.id = target AND seen.root = found.root)
+        FROM found"""
 
     def __init__(self, given):
         import duckdb
@@ -376,7 +380,7 @@ class Duckdb:
 
         def written(_):
             self.database.table("answer").write_csv(self.given["output"])
-            return self.database.sql("SELECT sum(depth) FROM answer").fetchone()[0]
+            return self.database.sql("SELECT sum(depth) FROM answer").fetchall()[0][0]
 
         return lambda: self.database.execute(f"CREATE OR REPLACE TABLE answer AS {query}"), written
 

@@ -49,7 +49,10 @@ def test_the_configuration_as_it_was_published(shared, tmp_path, monkeypatch):
     assert result.output == "output/outgraph/output-graph-7"
 
 
-UNLAYERED = "1 1|3,2|0|GRAY\n2\t10|3,|Integer.MAX_VALUE|WHITE||\n3\t1|4,|0|WHITE|\n9\t1|9,|Integer.MAX_VALUE|WHITE|\n"
+UNLAYERED = (
+    "1 1|3,2|0|GRAY\n2\t10|3,|Integer.MAX_VALUE|WHITE||\n"
+    "3\t1|4,|0|WHITE|\n9\t1|9,|Integer.MAX_VALUE|WHITE|\n"
+)
 
 
 def test_where_the_hadoop_job_is_wrong(tmp_path):
@@ -84,7 +87,8 @@ def test_every_iteration_resumes_to_max_path_s_answer(tmp_path_factory, dag, dat
     weights = {vertex: data.draw(st.integers(-2, 3)) for vertex in range(size)}
     gray = data.draw(st.sets(st.integers(0, size - 1), min_size=1, max_size=2))
     text = "".join(
-        f"{v}\t{weight}|{','.join(str(b) for a, b in edges if a == v)}|0|{'GRAY' if v in gray else 'WHITE'}|\n"
+        f"{v}\t{weight}|{','.join(str(b) for a, b in edges if a == v)}"
+        f"|0|{'GRAY' if v in gray else 'WHITE'}|\n"
         for v, weight in weights.items()
     )
     result, expected = (

@@ -116,12 +116,8 @@ def test_a_fault_in_plain_python_names_its_line(cli, source, words):
 
 def test_a_capped_run_writes_its_state_and_each_iteration(cli):
     for cap in (3, 2):
-        assert (
-            cli(
-                f"pagerank links.csv --max-supersteps {cap} -o ranks.csv --keep-iterations --overwrite"
-            )[0]
-            == 3
-        )
+        options = f"--max-supersteps {cap} -o ranks.csv --keep-iterations --overwrite"
+        assert cli(f"pagerank links.csv {options}")[0] == 3
     assert sorted(os.listdir("ranks.csv_iterations")) == ["0", "1"]
     assert (
         Path("ranks.csv_iterations/1/part-00000.csv").read_text() == Path("ranks.csv").read_text()

@@ -295,7 +295,8 @@ def obey(v, action, number):
     elif action == 5:
         v.checks += (number in v.members) + 2 * (number in v.items) + v.items.count(number)
     elif action == 6:
-        v.items = sorted(v.items[1:], key=lambda item: -item % 5) + [len(v.members & {1, 2, 3})]
+        v.items = sorted(v.items[1:], key=lambda item: -item % 5)
+        v.items += [len(v.members & {1, 2, 3})]
     elif number == 0:
         v.items = []
         v.members = set()

@@ -127,7 +127,7 @@ def test_folders(place):
         pass
 
 
-def test_hadoops_s3_urls_and_their_keys(s3):  # noqa: F811
+def test_hadoops_s3_urls_and_their_keys(s3):
     bucket = s3.removeprefix("s3://")
     write_table(SMALL, f"s3a://{bucket}/g.csv")
     graph = read(f"s3n://{KEY}:{quote(SECRET, safe='')}@{bucket}/*.csv", None, DEFAULTS)

@@ -64,16 +64,26 @@ class AllRoots(sg.Program):
     def tally(self, v: sg.Vertex) -> None:
         v.count("ROOTS", v.superstep == 0)
         v.count("REACHED", not v.reached)
-        v.count("PAIRS")
+        v.count("FURTHER_ROOTS", v.reached)
         v.reached = True
 
 
-class NearestRoot(AllRoots):
+class NearestRoot(sg.Program):
+    class State:
+        root: sg.Id = sg.NO_ID
+        depth: int | None = None
+
+    Message = sg.Id
     combine = min
 
-    def is_new(self, v: sg.Vertex, root: sg.Id) -> bool:
-        v.settle()
-        return True
+    def compute(self, v: sg.Vertex, roots: Sequence[sg.Id]) -> None:
+        v.vote_to_halt()
+        if roots or is_root(v):
+            v.root, v.depth = min(roots, default=v.id), v.superstep
+            v.count("ROOTS", not roots)
+            v.count("REACHED")
+            v.broadcast(v.root)
+            v.settle()
 
 
 class Paths(AllRoots):
@@ -127,14 +137,15 @@ def roots(
     >>> sg.roots({"parent": ["a", "b"], "child": ["b", "c"]}).table.rows()
     [('a', 'a', 0), ('b', 'a', 1), ('c', 'a', 2)]
     """
-    program = Paths(nearest=nearest) if paths else NearestRoot() if nearest else AllRoots()
+    one_each = nearest or graph.is_known_forest()
+    program = Paths(nearest=nearest) if paths else NearestRoot() if one_each else AllRoots()
     try:
         result = sg.run(program, graph, **options)
     except sg.TooLargeError as error:
         advice = "leave out --paths" if paths else "keep one root a vertex with --nearest"
         raise sg.TooLargeError(f"{error}; or {advice}") from None
     counters = result.counters
-    several = counters["PAIRS"] > counters["REACHED"]
+    several = "FURTHER_ROOTS" in counters
     return Roots.of(
         result,
         lambda table: table.sort(pl.col("id").rle_id(), "root") if several else table,

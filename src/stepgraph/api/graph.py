@@ -140,6 +140,13 @@ class Graph:
         """`source`, `target` and the edge columns, in that order."""
         return self._columns().edges
 
+    def is_known_forest(self) -> bool:
+        """Whether no vertex has two edges into it. On Spark, that is not worth finding out."""
+        stored = self._stored
+        if not isinstance(stored, LocalGraph) or self.num_edges > self.num_vertices:
+            return False
+        return bool(stored.shard.degrees("in").max(initial=0) <= 1)
+
     def first_negative_weight(self) -> str | None:
         """Where in the input the first negative edge weight is, if there is one."""
         locate = self._stored.profile.locate_negative

@@ -82,7 +82,9 @@ def _cells(data: bytes, gaps: bytes) -> tuple[pl.Series, npt.NDArray[np.uint8]]:
     """What lies between the gaps, with null for nothing, and the gap after each."""
     if fields := integers.parse(data, gaps):
         cells, blank = pl.Series(fields.values.copy()), fields.gaps >= integers.BLANK
-        return cells.set(pl.Series(blank), None) if blank.any() else cells, fields.gaps & 0x7F
+        return cells.set(pl.Series(blank), None) if blank.any() else cells, fields.gaps & np.uint8(
+            0x7F
+        )
     one_a_line = data.translate(bytes.maketrans(gaps, b"\n" * len(gaps)))
     ends = np.flatnonzero(np.frombuffer(one_a_line, np.uint8) == ord("\n"))
     text = pl.read_csv(b"word\n" + one_a_line, separator="\0", quote_char=None, infer_schema=False)

@@ -1,6 +1,7 @@
 """Arrays that kernels can grow."""
 
 import ctypes
+import mmap
 from functools import cache
 from typing import Any
 
@@ -20,6 +21,10 @@ from stepgraph.native.primitives import (
     span_at,
 )
 
+_HAS_HUGE_PAGES = hasattr(mmap, "MADV_HUGEPAGE")
+_HUGE_PAGES_PLEASE = getattr(mmap, "MADV_HUGEPAGE", 0)
+_PAGE, _HUGE_PAGE = mmap.PAGESIZE, 1 << 21
+
 
 @outlined
 def allocate(old: int, old_size: int, size: int) -> int:
@@ -29,6 +34,8 @@ def allocate(old: int, old_size: int, size: int) -> int:
     block: int = call_c("PyMem_RawRealloc", old, size)
     if block == 0:
         raise MemoryError
+    if _HAS_HUGE_PAGES and size >= _HUGE_PAGE:
+        call_c("madvise", block & -_PAGE, size + (block & (_PAGE - 1)), _HUGE_PAGES_PLEASE)
     return block
 
 

@@ -123,7 +123,7 @@ class Allocation:
         elif plan.pulls and shard.builds_indexes and (plan.combines or shard.whole):
             # Where vertices settle, a pull skips more of the edges with each superstep.
             share = 16 if plan.settles else 4
-            run.dense = max((edges + len(run.flags)) // share, _FEWEST_PULLED)
+            run.dense = max(edges // share + len(run.flags) // 3, _FEWEST_PULLED)
 
 
 def _share_out(spans: Span, width: int, dtype: np.dtype[np.generic]) -> Span:

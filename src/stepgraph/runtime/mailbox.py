@@ -8,11 +8,11 @@ from stepgraph.compiler.primitives import convert, equal, less, mixed
 from stepgraph.native import Span
 from stepgraph.native.kinds import Value
 from stepgraph.native.ordering import heap_sort
-from stepgraph.native.primitives import address_of, prefetch, span_at
+from stepgraph.native.primitives import address_of, span_at
 from stepgraph.runtime.collections import checked
 from stepgraph.runtime.layout import MAIL, Lane, Run
-from stepgraph.runtime.posting import admit, carried, combined, shown
-from stepgraph.runtime.pulling import AHEAD
+from stepgraph.runtime.posting import admit, combined, shown
+from stepgraph.runtime.pulling import sent_along
 
 
 def mail_of(run: Run, lane: Lane, vertex: int, flags: int) -> Any:
@@ -53,12 +53,9 @@ def _fetch(run: Run, lane: Lane, vertex: int) -> None:
     start, stop = run.back.offsets[vertex], run.back.offsets[vertex + 1]
     lane.mail.extend(stop - start)
     mail, count, everyone = lane.mail.items, 0, run.all_posted
-    senders, last = run.back.targets, len(run.back.targets) - 1
     for edge in range(start, stop):
-        prefetch(run.sent, senders[min(edge + AHEAD, last)])
-        sender = senders[edge]
-        if everyone or run.posted[sender]:
-            mail[count] = carried(run, lane, run.sent[sender], run.back, edge, vertex)
+        if everyone or run.posted[run.back.targets[edge]]:
+            mail[count] = sent_along(run, lane, edge, vertex)
             count += 1
     lane.mail.length = count
 

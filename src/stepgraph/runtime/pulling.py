@@ -1,12 +1,14 @@
 """Kernels for dense supersteps, in which each slot fetches what its neighbours broadcast."""
 
+from typing import Any
+
 from stepgraph.compiler.primitives import convert, equal, to_word
 from stepgraph.native import Span, kernel
 from stepgraph.native.primitives import prefetch, tick
 from stepgraph.runtime.layout import DUE, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import address, carried, combined
 
-AHEAD = 48
+_AHEAD = 48
 UNEQUAL, NOT_OWN_IDS = 1, 2
 VARIED = UNEQUAL | NOT_OWN_IDS
 """Otherwise the first sender has the answer: all sent the same, or each sent its id to `min`."""
@@ -33,30 +35,43 @@ def publish(run: Run, lane: Lane, model: Lane) -> None:
     lane.variety = variety
 
 
+def sent_along(run: Run, lane: Lane, edge: int, slot: int) -> Any:
+    """What a sender's broadcast is when it reaches a slot. A later edge's is fetched meanwhile."""
+    senders = run.back.targets
+    prefetch(run.sent, senders[min(edge + _AHEAD, len(senders) - 1)])
+    return carried(run, lane, run.sent[senders[edge]], run.back, edge, slot)
+
+
 def pull(run: Run, lane: Lane, start: int, stop: int) -> None:
     program, offsets, senders = run.program, run.back.offsets, run.back.targets
-    everyone, posted, sent = run.all_posted, run.posted, run.sent
-    thorough, last = not program.one_will_do or run.variety == VARIED, len(senders) - 1
+    everyone, posted = run.all_posted, run.posted
+    thorough = not program.one_will_do or run.variety == VARIED
     for slot in range(start, stop):
         if program.settles and run.flags[slot] & SETTLED:
             continue
         edge, end = offsets[slot], offsets[slot + 1]
-        while not everyone and edge < end and not posted[senders[edge]]:
-            edge += 1
         if not thorough:
             prefetch(senders, offsets[min(slot + 16, stop)])
+        while not everyone and edge < end and not posted[senders[edge]]:
+            edge += 1
         if edge == end:
             continue
-        prefetch(sent, senders[min(edge + AHEAD, last)])
-        message = carried(run, lane, sent[senders[edge]], run.back, edge, slot)
-        for later in range(edge + 1, end if thorough else 0):
-            prefetch(sent, senders[min(later + AHEAD, last)])
-            if everyone or posted[senders[later]]:
-                another = carried(run, lane, sent[senders[later]], run.back, later, slot)
-                message = convert(program.message, combined(run, message, another))
+        message = sent_along(run, lane, edge, slot) if thorough else run.sent[senders[edge]]
+        if thorough and everyone:
+            for later in range(edge + 1, end):
+                message = _with_edge(run, lane, message, later, slot)
+        elif thorough:
+            for later in range(edge + 1, end):
+                if posted[senders[later]]:
+                    message = _with_edge(run, lane, message, later, slot)
         run.inbox[slot] = message
         run.flags[slot] |= MAIL | DUE
     tick()
+
+
+def _with_edge(run: Run, lane: Lane, message: Any, edge: int, slot: int) -> Any:
+    another = sent_along(run, lane, edge, slot)
+    return convert(run.program.message, combined(run, message, another))
 
 
 @kernel

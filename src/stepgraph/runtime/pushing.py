@@ -8,7 +8,8 @@ from stepgraph.native.primitives import choose, fetch_add, outlined, prefetch, t
 from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import address, carried, combined, number_of
 
-_AHEAD = 16
+BATCH = 128
+"""Cache misses overlap best in a loop that does nothing else, so each batch starts with one."""
 _STAGED = 256
 
 
@@ -62,6 +63,13 @@ def _prefetch_slot(run: Run, slot: int) -> None:
         prefetch(run.latest, slot)
 
 
+def _prefetch_edges(run: Run, vertex: int) -> None:
+    """Both ends of them, since even a few edges often straddle two cache lines."""
+    for edge in (run.route.offsets[vertex], run.route.offsets[vertex + 1] - 1):
+        prefetch(run.route.targets, edge)
+        run.program.prefetch_columns(run, edge)
+
+
 def _to_bin(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
     if run.program.combines or slot < run.size:
         address(lane.bins[slot >> run.bin_shift], sender, slot, message)
@@ -70,9 +78,8 @@ def _to_bin(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
 
 
 def _to_stage(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
-    """Hold a letter back while its slot is fetched, so that the cache misses overlap."""
+    """Hold letters back until there is a batch of them."""
     if run.program.combines or slot < run.size:
-        _prefetch_slot(run, slot)
         address(lane.staged, sender, slot, message)
         if lane.staged.length == _STAGED:
             _receive_staged(run, lane)
@@ -83,6 +90,8 @@ def _to_stage(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> Non
 @outlined
 def _receive_staged(run: Run, lane: Lane) -> None:
     for letter in lane.staged.used():
+        _prefetch_slot(run, letter.target)
+    for letter in lane.staged.used():
         receive(run, lane, letter.target, letter.sender, letter.message)
     lane.staged.length = 0
 
@@ -91,10 +100,9 @@ def _spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
     """Call `put` for each letter that some posts come to."""
     program, offsets, targets = run.program, run.route.offsets, run.route.targets
     for position in range(len(posts)):
-        if not program.topological and position + _AHEAD < len(posts):
-            edge = offsets[posts[position + _AHEAD].sender]
-            prefetch(targets, edge)
-            program.prefetch_columns(run, edge)
+        if position % BATCH == 0:
+            for coming in posts[position : position + BATCH]:
+                _prefetch_edges(run, coming.sender)
         post = posts[position]
         sender, message = run.first + post.sender, post.message
         if not program.sends or post.target == program.every_edge:
@@ -110,11 +118,8 @@ def _spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
 
 def push(run: Run, lane: Lane) -> None:
     """Deliver a lane's posts on this thread."""
-    if run.program.topological:  # `release` has fetched the slots.
-        _spread(run, lane, lane.posts.used(), receive)
-    else:
-        _spread(run, lane, lane.posts.used(), _to_stage)
-        _receive_staged(run, lane)
+    _spread(run, lane, lane.posts.used(), _to_stage)
+    _receive_staged(run, lane)
 
 
 @kernel
@@ -135,7 +140,9 @@ def empty_bins(index: int, run: Run, tasks: int) -> None:
     for lane in run.lanes[1 : 1 + tasks]:
         letters = lane.bins[index].used()
         for position in range(len(letters)):
-            _prefetch_slot(run, letters[min(position + _AHEAD, len(letters) - 1)].target)
+            if position % BATCH == 0:
+                for coming in letters[position : position + BATCH]:
+                    _prefetch_slot(run, coming.target)
             letter = letters[position]
             receive(run, run.lanes[0], letter.target, letter.sender, letter.message)
         lane.bins[index].length = 0
@@ -145,25 +152,39 @@ def empty_bins(index: int, run: Run, tasks: int) -> None:
 
 
 def release(run: Run, lane: Lane, frontier: Span) -> None:
-    """Topological: tell the children of some vertices that they have computed.
-
-    A ghost counts down from zero, so it never becomes due.
-    """
-    offsets, targets, waiting = run.route.offsets, run.route.targets, run.waiting
-    alone = run.listed
+    """Topological: tell the children of some vertices that they have computed."""
+    offsets, targets, children = run.route.offsets, run.route.targets, lane.order
+    children.length = 0
     for position in range(len(frontier)):
-        if position + _AHEAD < len(frontier):
-            edge = offsets[frontier[position + _AHEAD]]
-            prefetch(targets, edge)
-            prefetch(targets, edge + 8)
-            run.program.prefetch_columns(run, edge)
+        if position % BATCH == 0:
+            for coming in frontier[position : position + BATCH]:
+                _prefetch_edges(run, coming)
         vertex = frontier[position]
         for slot in targets[offsets[vertex] : offsets[vertex + 1]]:
-            if alone:
-                _prefetch_slot(run, slot)
-                left = waiting[slot] = waiting[slot] - 1
-                lane.upcoming.append_if(left == 0, slot)
-            elif fetch_add(waiting, slot, -1) == 1:
-                run.flags[slot] |= DUE
+            children.append(slot)
+            if children.length == _STAGED:
+                _count_down(run, lane)
+    _count_down(run, lane)
     for slot in lane.upcoming.used():
         run.flags[slot] |= DUE
+
+
+@outlined
+def _count_down(run: Run, lane: Lane) -> None:
+    """A ghost counts down from zero, so it never becomes due."""
+    waiting, children = run.waiting, lane.order.used()
+    lane.order.length = 0
+    for slot in children:
+        prefetch(waiting, slot)
+    if run.listed:
+        count = lane.upcoming.extend(len(children))
+        ready = lane.upcoming.items
+        for slot in children:
+            left = waiting[slot] = waiting[slot] - 1
+            ready[count] = slot
+            count += left == 0
+        lane.upcoming.length = count
+    else:
+        for slot in children:
+            if fetch_add(waiting, slot, -1) == 1:
+                run.flags[slot] |= DUE

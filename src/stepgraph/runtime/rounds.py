@@ -16,10 +16,9 @@ from stepgraph.runtime.collections import reset
 from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.mailbox import mail_of
 from stepgraph.runtime.pulling import publish, pull, withdraw
-from stepgraph.runtime.pushing import push, release
+from stepgraph.runtime.pushing import BATCH, push, release
 from stepgraph.runtime.vertex import note_count
 
-_AHEAD = 16
 _SAMPLES = 16
 _DUE_BYTES = 0x0101010101010101 * DUE
 
@@ -31,15 +30,11 @@ def compute(run: Run, lane: Lane) -> None:
     if program.carries_items and program.synchronous:
         reset(lane.odd if run.round & 1 else lane.even)
     listed, active = run.listed, 0
-    scattered = len(frontier) > _AHEAD and (listed or 4 * len(frontier) < lane.stop - lane.start)
+    scattered = listed or 4 * len(frontier) < lane.stop - lane.start
     for position in range(len(frontier)):
-        if scattered:
-            ahead = frontier[min(position + _AHEAD, len(frontier) - 1)]
-            prefetch(run.route.offsets, ahead)
-            prefetch(run.route.offsets, ahead + 1)
-            if program.combines:
-                prefetch(run.inbox, ahead)
-            program.prefetch_state(run, ahead)
+        if scattered and position % BATCH == 0:
+            for coming in frontier[position : position + BATCH]:
+                _prefetch_vertex(run, coming)
         vertex = frontier[position]
         flags = run.flags[vertex]
         if program.prioritised and flags & MAIL and _priority(run, vertex) > run.horizon:
@@ -65,6 +60,15 @@ def compute(run: Run, lane: Lane) -> None:
     if program.topological:
         release(run, lane, frontier)
     lane.tally.messages += lane.edges
+
+
+def _prefetch_vertex(run: Run, vertex: int) -> None:
+    prefetch(run.route.offsets, vertex)
+    run.program.prefetch_state(run, vertex)
+    if run.program.combines:
+        prefetch(run.inbox, vertex)
+    else:
+        prefetch(run.latest, vertex)
 
 
 def _clear_scratch(run: Run, lane: Lane) -> None:

@@ -71,22 +71,23 @@ def _row_table(job: Job, shard: Shard, rows: Span) -> pl.DataFrame:
     vertices = np.ascontiguousarray(rows["vertex"])
     places = np.arange(len(rows), dtype=np.int32 if len(rows) < 2**31 else np.int64)
     offsets, _, order, _ = group(vertices, vertices, places, shard.size, by_target=False)
-    counts, taken = np.diff(offsets), pl.Series(order)
+    counts, taken, values = np.diff(offsets), None, rows["values"].take(order)
     if job.program.every_vertex and not counts.all():
         silent = offsets[:-1][counts == 0]
-        taken = pl.Series(np.insert(order, silent, -1)).replace(-1, None)
+        taken = pl.Series(np.insert(places, silent, -1)).replace(-1, None)
         counts = np.maximum(counts, 1)
-    one_each = len(taken) == shard.size and counts.all()
+    one_each = (counts == 1).all()
     ids = (
         shard.ids.series
         if one_each
         else shard.ids.at(pl.Series(np.repeat(np.arange(shard.size), counts)))
     )
-    values = rows["values"]
     columns = {
         name: field.to_series(values[name], job.codes) for name, field in job.schema.row.items()
     }
-    return _with_ids(ids, {name: column.gather(taken) for name, column in columns.items()})
+    if taken is not None:
+        columns = {name: column.gather(taken) for name, column in columns.items()}
+    return _with_ids(ids, columns)
 
 
 def _with_ids(ids: pl.Series, columns: dict[str, Any]) -> pl.DataFrame:

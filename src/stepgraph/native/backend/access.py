@@ -242,7 +242,8 @@ def _step(context: Any, builder: Any, called: Any, values: Any, result: Any) -> 
     walk = context.make_helper(builder, called.args[0], values[0])
     position = builder.load(walk.at)
     measure, fetch = length(sequence), item(sequence, types.int64)
-    assert measure and fetch
+    assert measure is not None
+    assert fetch is not None
     size = measure.emit(context, builder, walk.sequence)
     more = builder.icmp_signed("<", position, size)
     result.set_valid(more)
