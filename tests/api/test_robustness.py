@@ -75,6 +75,23 @@ def test_misplaced_and_unknown_keywords():
         sg.pagerank(graph([(1, 2)]), undirected=True)
 
 
+def test_a_master_may_start_a_job_of_its_own(tmp_path):
+    class Asking(sg.Program):
+        def compute(self, v, messages):
+            v.vote_to_halt()
+
+        def master(self, step):
+            sg.max_path(graph([(1, 2)]), output=tmp_path / "inner.csv")
+
+    sg.run(Asking(), graph([(1, 2)]), engine="debug")
+    assert pl.read_csv(tmp_path / "inner.csv")["total"].to_list() == [0, 1]
+
+
+def test_only_the_main_run_of_a_job_keeps_its_iterations(tmp_path):
+    sg.communities(graph([(1, 2)]), iterations=3, output=tmp_path / "out.csv", keep_iterations=True)
+    assert len(list((tmp_path / "out.csv_iterations").iterdir())) == 4
+
+
 def test_vertex_numbers_of_64_bits(monkeypatch):
     dag = graph(skewed(300, 2000, acyclic=True))
     expected = sg.max_path(dag).table

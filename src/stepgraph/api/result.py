@@ -111,6 +111,11 @@ class Result:
             "(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", type(named).__name__
         )
 
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the input had visibility labels, which `write` carries or refuses to lose."""
+        return bool(self._finished.graph._stored.profile.labels)
+
     @cached_property
     def table(self) -> pl.DataFrame:
         """In the graph's own ids, in id order."""

@@ -1,7 +1,8 @@
 """A job from input to output, which may be several runs. It refuses early and cleans up last."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -41,6 +42,15 @@ class Task:
 current: ContextVar[Task | None] = ContextVar("task", default=None)
 
 
+@contextmanager
+def as_current(task: Task | None) -> Iterator[None]:
+    token = current.set(task)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
 def algorithm(function: Callable[Concatenate[Graph, _P], _R]) -> Callable[Concatenate[Any, _P], _R]:
     """Make `function(graph, ..., **options)` a whole job that takes all the usual options.
 
@@ -50,7 +60,7 @@ def algorithm(function: Callable[Concatenate[Graph, _P], _R]) -> Callable[Concat
 
     @functools.wraps(function)
     def job(graph: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if current.get() is not None:
+        if current.get() is not None and isinstance(graph, Graph):
             return function(graph, *arguments, **keywords)
         options = {name: keywords.pop(name) for name in keywords.keys() & Options.__optional_keys__}
         if unknown := keywords.keys() - set(function.__code__.co_varnames[1:]):
@@ -65,46 +75,15 @@ def algorithm(function: Callable[Concatenate[Graph, _P], _R]) -> Callable[Concat
 
 def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) -> _R:
     check_keywords(options, Options)
-    task, location = Task(options), options.get("output")
-    inputs = (
-        given._inputs
-        if isinstance(given, Graph)
-        else [*filter(is_location, (given, options.get("nodes")))]
-    )
-    if options.get("keep_iterations") and not is_location(location):
-        raise InputError("--keep-iterations needs an output, beside which to write them")
-    if location is not None:
-        here = (
-            isinstance(given._stored, LocalGraph)
-            if isinstance(given, Graph)
-            else is_location(given)
-        )
-        folder = wants_spark(options) or (False if here else None)
-        output_for(location, frozenset(), options).check_for_table(inputs, folder)
-    showings = [name for name in _SHOWINGS if options.get(name) is not None]
-    if showings:
-        _check_showings(showings, options, inputs)
-    token = current.set(task)
-    try:
-        with (
-            holding(),
-            threads.limit(options.get("threads")),
-            loader.announcing(lambda busy: _announce(task, busy)),
-        ):
-            graph = _graph(given, task)
-            _check_labels(graph, options)
-            with timing(task.seconds, "run"):
-                result = work(graph)
-            if location is not None:
-                task.report(Progress("writing"))
-                keys = options.keys() & OutputOptions.__optional_keys__
-                result.write(location, **{key: options[key] for key in keys})
-            for name in showings:
-                task.report(Progress("writing"))
-                flags = {flag: options.get(flag, False) for flag in ("overwrite", "drop_labels")}
-                getattr(result, name)(options[name], **flags)
-    finally:
-        current.reset(token)
+    _check_outputs(given, options)
+    task = Task(options)
+    announcing = loader.announcing(lambda busy: _announce(task, busy))
+    with as_current(task), holding(), threads.limit(options.get("threads")), announcing:
+        graph = _graph(given, task)
+        _check_labels(graph, options)
+        with timing(task.seconds, "run"):
+            result = work(graph)
+        _write(result, task)
     if options.get("checkpoint") and result.stopped != "capped":
         from stepgraph.runtime import checkpoint
 
@@ -112,12 +91,41 @@ def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) ->
     return result
 
 
-def _check_showings(names: list[str], options: dict[str, Any], inputs: Iterable[Any]) -> None:
-    from stepgraph.report import files
+def _check_outputs(given: Any, options: dict[str, Any]) -> None:
+    location = options.get("output")
+    if isinstance(given, Graph):
+        inputs, local = given._inputs, isinstance(given._stored, LocalGraph)
+    else:
+        inputs, local = (*filter(is_location, (given, options.get("nodes"))),), is_location(given)
+    if options.get("keep_iterations") and not is_location(location):
+        raise InputError("--keep-iterations needs an output, beside which to write them")
+    if location is not None:
+        folder = wants_spark(options) or (False if local else None)
+        output_for(location, frozenset(), options).check_for_table(inputs, folder)
+    if showings := [name for name in _SHOWINGS if options.get(name) is not None]:
+        from stepgraph.report import files
 
-    for name in names:
-        files.check(name, Output(options[name], overwrite=options.get("overwrite", False)), inputs)
-    files.require_apart({name: options.get(name) for name in (*names, "output", "checkpoint")})
+        for name in showings:
+            files.check(
+                name, Output(options[name], overwrite=options.get("overwrite", False)), inputs
+            )
+        files.require_apart(
+            {name: options.get(name) for name in (*showings, "output", "checkpoint")}
+        )
+
+
+def _write(result: Result, task: Task) -> None:
+    options = task.options
+    for name in ("output", *_SHOWINGS):
+        if options.get(name) is not None:
+            task.report(Progress("writing"))
+            write = result.write if name == "output" else getattr(result, name)
+            keys = (
+                OutputOptions.__optional_keys__
+                if name == "output"
+                else {"overwrite", "drop_labels"}
+            )
+            write(options[name], **{key: options[key] for key in options.keys() & keys})
 
 
 def _announce(task: Task, compiling: bool) -> None:
@@ -125,14 +133,15 @@ def _announce(task: Task, compiling: bool) -> None:
         watcher(Progress("compiling") if compiling else task.phase)
 
 
+def _is_given(option: object) -> bool:
+    return option is not None and option is not False
+
+
 def _graph(given: Any, task: Task) -> Graph:
     options = task.options
     if isinstance(given, Graph):
-        if misplaced := sorted(
-            name
-            for name in options.keys() & _ONLY_FOR_READING
-            if options[name] is not None and options[name] is not False
-        ):
+        misplaced = sorted(name for name in _ONLY_FOR_READING if _is_given(options.get(name)))
+        if misplaced:
             raise InputError(f"the graph has been read already; give {misplaced[0]} to sg.read")
         graph = given
     else:

@@ -48,7 +48,7 @@ def _answer(job: Callable[..., Any], *arguments: Any, as_json: bool, **options: 
         click.echo(json.dumps(summary))
     else:
         click.echo("\n".join(words.lines(summary, result.answers)), err=piped)
-        if not result.answers and not options.get("output"):
+        if not (result.answers or options.get("output") or result.is_labelled):
             click.echo("\n".join(words.table(result.head(_PREVIEW_ROWS + 1), _PREVIEW_ROWS)))
     return 0 if result.stopped == "done" else 3
 

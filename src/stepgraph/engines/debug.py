@@ -24,7 +24,7 @@ from stepgraph.engines.debug_objects import (
     stored,
 )
 from stepgraph.engines.local import LocalGraph, LocalOutcome
-from stepgraph.errors import InputError, StepgraphError
+from stepgraph.errors import StepgraphError
 from stepgraph.model.values import Min, Sum
 from stepgraph.native import Span
 from stepgraph.runtime import tables
@@ -202,12 +202,6 @@ class DebugSession:
         for at, (name, field) in enumerate(self.schema.row.items()):
             rows["values"][name] = self._array(field, [values[at] for _, values in self.rows])
         return LocalOutcome(self._graph, self.job, state, rows, np.array(self._waiting), self.codes)
-
-    def save(self, folder: str) -> list[int]:
-        raise InputError("the debug engine keeps no checkpoints; use the local engine")
-
-    def load(self, files: object) -> None:
-        self.save("")
 
     def close(self) -> None:
         pass

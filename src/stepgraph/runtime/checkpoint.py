@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from stepgraph.model.files import Files
 from stepgraph.native import Span
 from stepgraph.native.freezing import code_digest, digest
 from stepgraph.runtime.driver import Driver
-from stepgraph.runtime.job import Job
+from stepgraph.runtime.job import Job, Resumable
 from stepgraph.runtime.snapshot import Snapshot
 from stepgraph.stores.atomic import atomic_folder, writing
 from stepgraph.stores.places import Location, child, printable, resolve
@@ -121,6 +121,7 @@ class Checkpoints:
         self, location: Location, stage: int, driver: Driver, graph: Callable[[], int], size: int
     ) -> None:
         self._location, self._stage, self._driver, self._graph = location, stage, driver, graph
+        self._session = cast(Resumable, driver.session)
         program = driver.job.program
         self._first = {name: _encode(value, strict=False) for name, value in vars(program).items()}
         self._number = 0
@@ -184,7 +185,7 @@ class Checkpoints:
             (int(steps), seconds) for steps, seconds in history["clock"].tolist()
         ]
         ranges = enumerate(pairwise(stored["bounds"]))
-        driver.session.load([(range(*ends), _shard_file(folder, index)) for index, ends in ranges])
+        self._session.load([(range(*ends), _shard_file(folder, index)) for index, ends in ranges])
 
     def __call__(self, driver: Driver) -> None:
         """Save if it is time to, or if the run was capped and so may be taken further."""
@@ -217,7 +218,7 @@ class Checkpoints:
         self._number += 1
         name = f"stepgraph-{self._stage}-{self._number:06d}"
         with atomic_folder(child(self._location, name), overwrite=True) as folder:
-            stored["bounds"] = driver.session.save(folder)
+            stored["bounds"] = self._session.save(folder)
             stored["checksum"] = digest(json.dumps(stored))
             _write_arrays(child(folder, "history.npz"), arrays | {"clock": np.array(history.clock)})
             filesystem, path = resolve(child(folder, "run.json"))

@@ -139,6 +139,10 @@ class Session(Protocol):
 
     def advance(self, order: Order) -> Report: ...
 
+
+class Resumable(Session, Protocol):
+    """One whose state can be stored, as that of the compiled engines can."""
+
     def save(self, folder: str) -> list[int]:
         """Write each shard's snapshot into a folder, and return the shards' bounds."""
 
