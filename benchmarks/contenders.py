@@ -10,7 +10,7 @@ defines the job in another way. Peers read with Polars, which is faster than the
 import json
 import sys
 import time
-from functools import cached_property
+from functools import cached_property, partial
 
 ROUNDS, VOTES = 20, 4
 
@@ -33,19 +33,16 @@ class Stepgraph:
         return result.table["depth"].sum()
 
     def bfs(self):
-        return lambda: self.sg.bfs(self.graph, source=self.source), lambda r: r.table[
-            "depth"
-        ].count()
+        work = partial(self.sg.bfs, self.graph, source=self.source)
+        return work, lambda result: result.table["depth"].count()
 
     def shortest_paths(self):
-        return lambda: self.sg.shortest_paths(self.graph, source=self.source), lambda r: r.table[
-            "distance"
-        ].sum()
+        work = partial(self.sg.shortest_paths, self.graph, source=self.source)
+        return work, lambda result: result.table["distance"].sum()
 
     def pagerank(self):
-        return lambda: self.sg.pagerank(self.graph, iterations=ROUNDS), lambda r: r.table[
-            "rank"
-        ].max()
+        work = partial(self.sg.pagerank, self.graph, iterations=ROUNDS)
+        return work, lambda result: result.table["rank"].max()
 
     def components(self):
         return lambda: self.sg.components(self.graph), lambda result: result.components
@@ -134,9 +131,8 @@ class Scipy(Numbered):
             offsets.astype("int32"),
         )
         matrix = sparse.csr_array(parts, (self.size, self.size))
-        return lambda: dijkstra(
-            matrix, indices=self.source, return_predecessors=True
-        ), lambda r: self.finite_sum(r[0])
+        work = partial(dijkstra, matrix, indices=self.source, return_predecessors=True)
+        return work, lambda found: self.finite_sum(found[0])
 
     def pagerank(self):
         np, degrees = self.np, self.np.bincount(self.sources, minlength=self.size)
@@ -178,15 +174,18 @@ class Networkit(Numbered):
 
     def bfs(self):
         graph = self.graph()
-        return lambda: self.nk.distance.BFS(graph, self.source, False).run(), lambda r: int(
-            (r.getDistances(True) < 1e300).sum()
-        )
+
+        def reached(search):
+            return (self.np.asarray(search.getDistances(True)) < 1e300).sum()
+
+        return lambda: self.nk.distance.BFS(graph, self.source, False).run(), reached
 
     def shortest_paths(self):
         graph = self.graph(self.weighted)
         search = self.nk.distance.Dijkstra if self.weighted else self.nk.distance.BFS
-        return lambda: search(graph, self.source, False).run(), lambda r: self.finite_sum(
-            r.getDistances(True)
+        return (
+            lambda: search(graph, self.source, False).run(),
+            lambda found: self.finite_sum(found.getDistances(True)),
         )
 
     def pagerank(self):
@@ -207,10 +206,8 @@ class Networkit(Numbered):
         return lambda: find(graph).run(), lambda found: found.numberOfComponents()
 
     def strong(self):
-        graph = self.graph()
-        return lambda: self.nk.components.StronglyConnectedComponents(
-            graph
-        ).run(), lambda found: found.numberOfComponents()
+        graph, find = self.graph(), self.nk.components.StronglyConnectedComponents
+        return lambda: find(graph).run(), lambda found: found.numberOfComponents()
 
     def communities(self, labels=None):
         """Its votes are not synchronous, and it skips vertices whose neighbours did not change."""
@@ -226,10 +223,8 @@ class Networkit(Numbered):
         return self.communities(self.nodes)
 
     def triangles(self):
-        graph = self.graph()
-        return lambda: self.nk.centrality.LocalClusteringCoefficient(
-            graph, True
-        ).run(), lambda r: sum(r.scores())
+        graph, find = self.graph(), self.nk.centrality.LocalClusteringCoefficient
+        return lambda: find(graph, True).run(), lambda found: sum(found.scores())
 
 
 class Igraph(Numbered):
@@ -248,9 +243,8 @@ class Igraph(Numbered):
 
     def shortest_paths(self):
         graph, weights = self.graph, self.lengths.tolist() if self.weighted else None
-        return lambda: graph.distances(self.source, weights=weights), lambda found: self.finite_sum(
-            found[0]
-        )
+        work = partial(graph.distances, self.source, weights=weights)
+        return work, lambda found: self.finite_sum(found[0])
 
     def components(self, mode="weak"):
         graph = self.graph
@@ -288,15 +282,13 @@ class Rustworkx(Numbered):
 
     def bfs(self):
         graph = self.graph
-        return lambda: self.rx.bfs_layers(graph, [self.source]), lambda layers: sum(
-            map(len, layers)
-        )
+        work = partial(self.rx.bfs_layers, graph, [self.source])
+        return work, lambda layers: sum(map(len, layers))
 
     def shortest_paths(self):
         graph = self.graph
-        return lambda: self.rx.dijkstra_shortest_path_lengths(
-            graph, self.source, float
-        ), lambda found: sum(found.values())
+        work = partial(self.rx.dijkstra_shortest_path_lengths, graph, self.source, float)
+        return work, lambda found: sum(found.values())
 
     def components(self):
         graph = self.graph
@@ -322,9 +314,8 @@ class Networkx(Numbered):
 
     def max_path(self):
         graph = self.graph
-        return lambda: self.nx.dag_longest_path_length(
-            graph
-        ), lambda total: total + self.first_weight
+        work = partial(self.nx.dag_longest_path_length, graph)
+        return work, lambda total: total + self.first_weight
 
     def bfs(self):
         graph = self.graph
@@ -332,9 +323,8 @@ class Networkx(Numbered):
 
     def shortest_paths(self):
         graph = self.graph
-        return lambda: self.nx.single_source_dijkstra_path_length(
-            graph, self.source
-        ), lambda found: sum(found.values())
+        work = partial(self.nx.single_source_dijkstra_path_length, graph, self.source)
+        return work, lambda found: sum(found.values())
 
     def components(self):
         graph = self.graph

@@ -1,4 +1,4 @@
-"""Time the reading of each large format, beside Polars' own parsers.
+"""Time each large format from file to `Graph`, beside Polars' own parsers.
 
     python benchmarks/reading.py [--edges 16000000] [--only csv,parquet] [--folder DIR]
 
@@ -18,9 +18,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from stepgraph.formats.options import ReadOptions
+import stepgraph as sg
 from stepgraph.graph.columns import Columns
-from stepgraph.stores.reading import read
 from stepgraph.stores.writing import write_graph
 
 # name: file, format
@@ -64,11 +63,11 @@ def make(name, path, edge_count):
 
 
 def measure(path, format, bare):
-    """Wall seconds, CPU seconds and peak megabytes of one read."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    BARE[format](path) if bare else read(path, None, ReadOptions(format=format))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return time.perf_counter() - wall, time.process_time() - cpu, peak
+    """Seconds and peak megabytes of one read, after imports."""
+    sg.Graph({"from": [1], "to": [2]})
+    started = time.perf_counter()
+    BARE[format](path) if bare else sg.read(path, format=format)
+    return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def best(*arguments):
@@ -84,7 +83,7 @@ def apart(function, *arguments):
 
 
 def compare(names, edge_count, folder):
-    print(f"{'':18} {'MB':>6} {'wall s':>7} {'CPU s':>6} {'peak MB':>8}  CPU against")
+    print("| Format | MB | Seconds | Peak MB | Time against |\n|---|---|---|---|---|")
     csv_rate = None
     for name in names:
         file, format = CASES[name]
@@ -92,13 +91,13 @@ def compare(names, edge_count, folder):
         if not path.exists():
             apart(make, name, path, edge_count)
         size = path.stat().st_size
-        wall, cpu, peak = best(path, format, False)
-        csv_rate = csv_rate or cpu / size
+        seconds, peak = best(path, format, False)
+        csv_rate = csv_rate or seconds / size
         if format in BARE:
-            against = f"{cpu / best(path, format, True)[1]:.2f}x Polars alone"
+            against = f"{seconds / best(path, format, True)[0]:.1f}x Polars alone"
         else:
-            against = f"{cpu / size / csv_rate:.2f}x csv, a byte"
-        print(f"{name:18} {size / 1e6:6.0f} {wall:7.2f} {cpu:6.2f} {peak:8.0f}  {against}")
+            against = f"{seconds / size / csv_rate:.1f}x csv, a byte"
+        print(f"| {name} | {size / 1e6:.0f} | {seconds:.2f} | {peak:.0f} | {against} |", flush=True)
 
 
 def main():
