@@ -41,6 +41,9 @@ def start_up(scratch):
     print(f"First ever run: {best(command, 1):.1f} s")
     floor = best(python(scratch / "floor.py"), 5)
     print(f"Start-up: {best(command, 5):.2f} s; Numba with one cached kernel: {floor:.2f} s")
+    own = ("-m", "stepgraph", "run", EXAMPLES / "pagerank.py", EXAMPLES / "roads.csv")
+    command = python(*own, STEPGRAPH_CACHE_DIR=str(scratch / "cache"))
+    print(f"A program's first run: {best(command, 1):.1f} s")
     print(f"--help: {best(python('-m', 'stepgraph', 'max-path', '--help')):.2f} s")
 
 
@@ -63,8 +66,8 @@ def sparse_superstep():
 def own_program(scratch):
     given = prepare("kron", "large", "pagerank")
     program, graph = runpy.run_path(EXAMPLES / "pagerank.py")["PageRank"], sg.read(given["edges"])
-    ours = best(lambda: sg.run(program(iterations=ROUNDS), graph), 5)
-    theirs = best(Scipy(given).pagerank()[0], 5)
+    works = lambda: sg.run(program(iterations=ROUNDS), graph), Scipy(given).pagerank()[0]
+    ours, theirs = np.min([[best(work, 1) for work in works] for _ in range(12)], axis=0)
     print(f"examples/pagerank.py: {ours:.2f} s, {theirs / ours:.1f}x SciPy")
     for threads in (1, 2):
         seconds = best(lambda threads=threads: sg.pagerank(graph, iterations=20, threads=threads))
