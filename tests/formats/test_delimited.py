@@ -235,3 +235,12 @@ def test_node_tables_of_ids_alone_and_of_giraphs_distances(load):
 def test_a_long_odd_line_is_refused_in_linear_time(load, line):
     with pytest.raises(InputError, match="line 1"):
         load(line)
+
+
+def test_files_from_windows_joined_end_to_end(load):
+    assert edges(load("\ufeffsource,target\r\n1,2\r\n" * 2)) == [(1, 2), (1, 2)]
+
+
+def test_an_integer_weight_is_never_rounded(load):
+    with pytest.raises(InputError, match="line 2: the weight '9999"):
+        load(f"1,2,1\n3,4,{'9' * 20}\n")

@@ -9,7 +9,8 @@ import pytest
 from formats.graphs import edges, node_values, vertices
 
 from stepgraph.errors import InputError
-from stepgraph.stores.writing import write_table
+from stepgraph.formats import dot
+from stepgraph.stores.writing import write_graph, write_table
 
 BANNER = "%%MatrixMarket matrix coordinate"
 GRAPHML = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{}</graphml>'
@@ -202,3 +203,74 @@ def test_nested_columns_fit_every_table_format(tmp_path):
     assert list(map(json.loads, (tmp_path / "jsonl").read_text().splitlines())) == table.to_dicts()
     sheet = openpyxl.load_workbook(io.BytesIO((tmp_path / "xlsx").read_bytes())).active
     assert list(sheet.values)[1] == (1, "a;b", '{"x":1}')
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("1 2 3 # a note\n2 3 #\n", [(1, 2), (1, 3), (2, 3)]),
+        ("a #tag x#1\n", [("a", "#tag"), ("a", "x#1")]),
+        ("1\t2,3\n2\t3, 4\n", [(1, 2), (1, 3), (2, 3), (2, 4)]),
+        ("a\tb,c\nb\n", [("a", "b"), ("a", "c")]),
+    ],
+)
+def test_notes_and_commas_in_adjacency_lists(load, content, expected):
+    assert edges(load(content, "g.adj")) == expected
+
+
+def test_dimacs_after_long_comments(load):
+    assert edges(load("c x\n" * 50_000 + "p sp 5 1\na 1 2 3\n", "g.gr")) == [(1, 2, 3)]
+
+
+GROUP = "{" + " ".join(map(str, range(30))) + "}"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("g.adj", 'a b\n"New York" b\n', "line 2: this format has no quotes"),
+        ("g.xml", '<?xml version="1.0"?>\n<gexf><graph/></gexf>', "line 2: this is 'gexf' XML"),
+        ("g.txt", '["a",0,[]]\n["\\ud800",0,[]]', "line 2: expected"),
+        ("g.jsonl", '{"from":1,"to":2}\n\n{"from":true,"to":2}\n{"from":1,"to":2}', "line 3: this"),
+        ("g.jsonl", "".join(f'{{"from":1,"to":2,"k{n}":1}}\n' for n in range(1100)), "line 999: "),
+        ("g.dot", "digraph {" + "".join(f"a [k{n}=1]\n" for n in range(1100)) + "}", "of 1,000"),
+        ("g.dot", f"digraph {{ {GROUP} -> {GROUP}\n{GROUP} -> {GROUP} }}", "line 2: arrows"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_cannot_be_read_rightly_is_refused(load, monkeypatch, name, content, problem):
+    monkeypatch.setattr(dot, "MAX_IMPLIED_EDGES", 1000)
+    with pytest.raises(InputError, match=problem):
+        load(content, name)
+
+
+def test_giraph_json_with_escapes(load):
+    ids = ["é\\/", "\U0001f600"]
+    assert edges(load(json.dumps([ids[0], 0, [[ids[1], 1]]]))) == [(*ids, 1)]
+
+
+def test_a_weight_is_written_once_whatever_it_was_called(load, tmp_path):
+    write_graph(load("Source,Target,Weight\na,b,2\n"), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "source,target,weight\na,b,2\n"
+
+
+def workbook(rows, merged=()):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def test_merged_cells_notes_and_repeated_headers_in_a_workbook(load):
+    header = ["parent", "child"]
+    rows = [["Plan of work"], header, ["a", "b"], [None, "c"], ["# so far"], header, [None, "d"]]
+    graph = load(workbook(rows, ["A1:B1", "A3:A4"]), "g.xlsx")
+    assert (edges(graph), vertices(graph)) == ([("a", "b"), ("a", "c")], set("abcd"))
+
+
+def test_a_formula_with_no_saved_value_is_not_a_blank(load):
+    with pytest.raises(InputError, match="row 3: the formula in column B"):
+        load(workbook([["task", "predecessors"], ["a"], ["b", "=A2"]]), "g.xlsx")

@@ -1,12 +1,12 @@
 """A vertex a line, followed by its neighbours: `id n1 n2 ...` or `id n1:w1 n2:w2 ...`."""
 
+import re
 from dataclasses import replace
 from typing import IO
 
 import numpy as np
 import polars as pl
 
-from stepgraph.formats.cells import COMMA_LIST
 from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.joining import join
 from stepgraph.formats.lines import LineReader
@@ -17,12 +17,15 @@ from stepgraph.formats.text import Block, Head
 from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
+_WITH_COMMAS = re.compile(r"[\d\s,]+|[^\s,:]+(\t(, |[^\s:])*+)?")
+"""A line in which a comma cannot be part of an id or a weight."""
+
 
 class AdjacencyReader(LineReader):
     description = "adjacency lists, edges from the first id of a line to the others"
 
     def learn(self, head: Head) -> None:
-        self.gaps = b":," if all(map(COMMA_LIST.fullmatch, head.content)) else b":"
+        self.gaps = b":," if all(map(_WITH_COMMAS.fullmatch, head.content)) else b":"
 
     def parse(self, block: Block) -> Columns:
         words = Words.of(block, self.gaps)

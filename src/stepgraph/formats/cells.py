@@ -9,8 +9,6 @@ PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 SHEET_ERROR = r"N/A|[A-Z/0]+[!?]"
 """What follows the `#` of a failed formula, which is a cell and not a comment."""
 NUMBER = re.compile(r"[-+]?([0-9]++[.,]?[0-9]*+|\.[0-9]+)([eE][-+]?[0-9]+)?")
-COMMA_LIST = re.compile(r"\d+(\t[\d,]*)?")
-"""A line such as `1<TAB>2,3,4`, as Hadoop jobs write them."""
 
 _DECIMAL_COMMA = r"^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
 _DECIMAL_POINT = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?([eE][-+]?\d+)?$"

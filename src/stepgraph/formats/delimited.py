@@ -11,8 +11,7 @@ from stepgraph.formats.fields import FieldParser
 from stepgraph.formats.flat import flattened
 from stepgraph.formats.lines import LineReader
 from stepgraph.formats.reader import Source
-from stepgraph.formats.rows import Rows
-from stepgraph.formats.tabular import table_columns
+from stepgraph.formats.tabular import table_columns, without_repeated_headers
 from stepgraph.formats.text import Block, Head
 from stepgraph.graph.columns import Columns
 
@@ -37,19 +36,10 @@ class CsvReader(LineReader):
     def parse(self, block: Block) -> Columns:
         rows = self.parser.rows(block)
         if self.dialect.header.written:
-            rows = self._without_repeated_headers(rows)
+            rows = without_repeated_headers(rows, self.roles)
         if (name := self.dialect.floated) and rows[name].dtype == pl.String:
             rows = rows.holding(rows.frame.with_columns(rows[name].str.strip_suffix(".0")))
         return table_columns(rows, self.roles, self.options)
-
-    def _without_repeated_headers(self, rows: Rows) -> Rows:
-        """Files that were joined end to end have a header each."""
-        first, last = self.roles.ids[0], self.roles.weight or self.roles.ids[-1]
-        if first == last or rows[first].dtype != pl.String or not (rows[first] == first).any():
-            return rows
-        return rows.keep(
-            rows[first].ne_missing(first) | rows[last].cast(pl.String).ne_missing(last)
-        )
 
 
 def write_table(frames: Iterable[pl.DataFrame], stream: IO[bytes], separator: str = ",") -> None:

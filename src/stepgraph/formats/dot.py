@@ -17,7 +17,7 @@ from stepgraph.formats.text import as_utf8, blocks
 from stepgraph.graph.columns import Columns
 
 MAX_NESTING = 100
-MAX_EDGES_IN_STATEMENT = 1_000_000
+MAX_IMPLIED_EDGES = 1_000_000
 
 _TOKEN = re.compile(
     r"""(?:\s+|//.*|^[ \t]*\#.*|/\*(?s:.*?)\*/)*+
@@ -45,7 +45,7 @@ class _Parser:
     def __init__(self, source: str, name: str) -> None:
         self.source = source
         self.drawing = Drawing(lambda at: f"{name}, line {source.count(chr(10), 0, at) + 1}")
-        self.start = self.end = 0
+        self.start = self.end = self.implied = 0
         self.kind = self.text = ""
         self.merged: dict[tuple[str, ...], Attributes] | None = None
         self._advance()
@@ -88,9 +88,11 @@ class _Parser:
         for id in groups[0] if is_vertex and len(groups) == 1 else ():
             self.drawing.vertex(id, start).update(attributes)
         for sources, targets in pairwise(groups):
-            if len(sources) * len(targets) > MAX_EDGES_IN_STATEMENT:
+            if min(len(sources), len(targets)) > 1:
+                self.implied += len(sources) * len(targets)
+            if self.implied > MAX_IMPLIED_EDGES:
                 raise self._error(
-                    f"one arrow may stand for {MAX_EDGES_IN_STATEMENT:,} edges at most"
+                    f"arrows between subgraphs may stand for {MAX_IMPLIED_EDGES:,} edges at most"
                 )
             for source in sources:
                 for target in targets:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from stepgraph.errors import InputError
 from stepgraph.formats.frames import from_values
 from stepgraph.formats.joining import join, no_edges
 from stepgraph.formats.options import ReadOptions
@@ -15,6 +16,8 @@ from stepgraph.formats.tabular import table_columns
 from stepgraph.graph.columns import Columns
 
 Attributes = dict[str, Any]
+
+MAX_ATTRIBUTES = 1000
 
 # Names that no attribute has.
 _ID, _SOURCE, _TARGET = "\0id", "\0source", "\0target"
@@ -59,6 +62,12 @@ class Drawing:
 
     def _rows(self, items: list[tuple[Any, Attributes]], ids: list[str]) -> Rows:
         names = dict.fromkeys([*ids, *(name for _, attributes in items for name in attributes)])
+        if len(names) - len(ids) > MAX_ATTRIBUTES:
+            extra = list(names)[len(ids) + MAX_ATTRIBUTES]
+            where = self.locate(next(place for place, item in items if extra in item))
+            raise InputError(
+                f"{where}: there are more attributes than the limit of {MAX_ATTRIBUTES:,}"
+            )
         columns = [from_values(str(name), [item.get(name) for _, item in items]) for name in names]
         places, locate = [place for place, _ in items], self.locate
         return Rows(pl.DataFrame(columns), lambda row: locate(places[row]), self.textual)

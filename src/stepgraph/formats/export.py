@@ -10,6 +10,7 @@ from stepgraph.formats import registry
 from stepgraph.formats.cells import shown
 from stepgraph.formats.joining import with_weights_filled
 from stepgraph.formats.registry import Format
+from stepgraph.formats.roles import is_weight
 from stepgraph.graph.columns import Columns
 
 _BATCH_ROWS = 1 << 18
@@ -120,11 +121,9 @@ def _distinct(ids: list[pl.Series]) -> pl.Series:
 
 
 def _without_aliases(frame: pl.DataFrame) -> pl.DataFrame:
-    """Without `duration`, where it is only `weight` under the name that it was read by."""
-    alias = {"weight", "duration"} <= set(frame.columns) and frame["weight"].equals(
-        frame["duration"]
-    )
-    return frame.drop("duration") if alias else frame
+    """Without a `duration` or `Weight` that is only `weight` under the name it was read by."""
+    others = set(filter(is_weight, frame.columns)) - {"weight"} if "weight" in frame else ()
+    return frame.drop(name for name in others if frame[name].equals(frame["weight"]))
 
 
 def write_lines(frame: pl.DataFrame, line: pl.Expr, stream: IO[bytes]) -> None:

@@ -57,7 +57,9 @@ class FieldParser:
         if self.roles.listed or not all(map(kinds.get, self.roles.ids)):
             kinds = {name: kind for name, kind in kinds.items() if name == self.roles.weight}
         if self.roles.weight in kinds and not self.decimal_comma:
-            kinds[self.roles.weight] = kinds[self.roles.weight] or pl.Float64
+            sample = "".join(self.dialect.sample[self.roles.weight])
+            if not kinds[self.roles.weight] and sample.strip("0123456789+-"):
+                kinds[self.roles.weight] = pl.Float64
         return {name: kinds.get(name) or pl.String for name in self.columns}
 
     def _integers(self, data: bytes) -> pl.DataFrame | None:
@@ -155,7 +157,8 @@ class FieldParser:
                 line = records.line_num
         except csv.Error as error:
             advice = "Close each quoted field, and double any quote inside it"
-            raise InputError(f"{block.where(line)}: {error}. {advice}") from None
+            problem = str(error).partition(" - ")[0]  # The rest is advice for programmers.
+            raise InputError(f"{block.where(line)}: {problem}. {advice}") from None
 
 
 def _integer_type(cells: list[str]) -> type[pl.DataType] | None:

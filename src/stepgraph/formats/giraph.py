@@ -17,7 +17,9 @@ from stepgraph.formats.text import Block
 from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
-_ATOM = r'(?:"(?:[^"\\\x00-\x1f]|\\.)*"|[^\s\[\],"]+)'
+_CODE = r"(?i:[0-9a-cef][0-9a-f]|d[0-7]|d[89ab][0-9a-f]{2}\\ud[c-f])[0-9a-fA-F]{2}"
+"""What follows `\\u`: a character, or both halves of a surrogate pair."""
+_ATOM = rf'(?:"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u{_CODE})*"|[^\s\[\],"]+)'
 _PAIR = rf"\[\s*{_ATOM}\s*,\s*{_ATOM}\s*\]"
 _VERTEX = rf"^\[\s*{_ATOM}\s*,\s*{_ATOM}\s*,\s*\[\s*(?:{_PAIR}\s*(?:,\s*{_PAIR}\s*)*)?\]\s*\]$"
 
@@ -84,8 +86,8 @@ def write_json(graph: Export, stream: IO[bytes]) -> None:
 def write_adjacency(graph: Export, stream: IO[bytes]) -> None:
     table = graph.with_lists(pl.format("\t{}\t{}", "target", _weight(graph)))
     value = _value(graph).cast(pl.String).fill_null("null")
-    if table.select(value.str.contains(r"\s|^$").any()).item():
-        raise OutputError("giraph-adjacency cannot hold a value with spaces: choose giraph-json")
+    if table.select(value.str.contains(r'\s|^$|^"|^#$').any()).item():
+        raise OutputError("giraph-adjacency holds only bare words as values: choose giraph-json")
     write_lines(table, pl.format("{}\t{}{}", "id", value, pl.col("edges").list.join("")), stream)
 
 

@@ -61,6 +61,8 @@ class _Parser:
         tag, line, data = tag.rpartition(" ")[2], self.xml.CurrentLineNumber, {}
         if len(self.open) >= MAX_NESTING:
             self._fail(f"elements are nested deeper than the limit of {MAX_NESTING}")
+        if not self.open and tag != "graphml":
+            self._fail(f"this is {shown(tag)} XML, not GraphML: export the graph as GraphML")
         if self.open and self.open[-1][0] in ("data", ""):
             tag = ""  # a drawing program's own markup
         elif tag == "key":

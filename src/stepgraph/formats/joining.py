@@ -88,7 +88,13 @@ def _stack(parts: list[_Part]) -> _Part:
         where = parts[weighted.index(False)][1](0)
         raise InputError(f"{where}: there is no weight, though other rows have one: give it one")
     locate = partial(locate_in, [(frame.height, locate) for frame, locate in parts])
-    return pl.concat(frames, how="diagonal_relaxed", rechunk=False), locate
+    try:
+        return pl.concat(frames, how="diagonal_relaxed", rechunk=False), locate
+    except pl.exceptions.PolarsError:
+        where = next((at for frame, at in parts if frame.schema != frames[0].schema), locate)(0)
+        raise InputError(
+            f"{where}: from here on, a column has a type that does not mix with its earlier one"
+        ) from None
 
 
 def locate_in(parts: list[tuple[int, Callable[[int], str]]], row: int) -> str:

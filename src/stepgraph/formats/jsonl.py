@@ -1,6 +1,7 @@
 """JSON Lines: a table with an object a row."""
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO, Any
@@ -16,8 +17,13 @@ from stepgraph.formats.text import Block, Head
 from stepgraph.graph.columns import Columns
 
 MAX_NESTED_VALUES = 100
+MAX_KEYS = 1000
 
 _ADVICE = "expected one whole JSON object on each line"
+_MISFIT = (
+    "this line does not fit the table: each key must keep to one type of value, in range, "
+    f"and there may be {MAX_KEYS:,} keys at most"
+)
 
 
 class JsonLinesReader(LineReader):
@@ -43,7 +49,10 @@ class JsonLinesReader(LineReader):
             frame = _parsed(data) if len(text) else pl.DataFrame()
         except pl.exceptions.PolarsError:
             lines.refuse(pl.Series([_object(line) is None for line in text]), _ADVICE)
-            raise
+            row = bisect_left(
+                range(len(text)), True, key=lambda last: _is_refused(text[: last + 1])
+            )
+            raise InputError(f"{lines.locate(min(row, len(text) - 1))}: {_MISFIT}") from None
         needed = filter(None, [*self.roles.ids, self.roles.weight])
         blank = pl.repeat(None, len(text), dtype=pl.Null, eager=True)
         absent = [blank.alias(name) for name in needed if name not in frame.columns]
@@ -58,7 +67,18 @@ def _parsed(data: bytes) -> pl.DataFrame:
         missed = data.count(b":") - sum(column.count() for column in frame)
         if not missed or missed == data.count(b":null") + data.count(b": null"):
             return frame
-    return pl.read_ndjson(data, infer_schema_length=None)
+    schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
+    if len(schema) > MAX_KEYS:
+        raise pl.exceptions.SchemaError
+    return pl.read_ndjson(data, schema=schema)
+
+
+def _is_refused(text: pl.Series) -> bool:
+    try:
+        _parsed(text.str.join("\n").item().encode())
+    except pl.exceptions.PolarsError:
+        return True
+    return False
 
 
 def _object(line: str) -> dict[str, Any] | None:

@@ -10,6 +10,9 @@ from stepgraph.formats.compression import without_suffix
 ISOLATED, EDGE_WEIGHTS, NODE_WEIGHTS = "isolated vertices", "edge weights", "vertex weights"
 EDGE_COLUMNS, NODE_COLUMNS = "edge columns", "node columns"
 
+SG_MAGIC = b"\x89SGRAPH\n"
+"""The first bytes of stepgraph's own form, which is mapped rather than parsed."""
+
 _PADDED = r"^\s|\s$|\x00"
 _NOT_A_WORD = r'[\s"\x00]|^[#%\uFEFF]'
 

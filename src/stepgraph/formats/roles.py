@@ -87,6 +87,10 @@ def _known(names: Sequence[str], words: Sequence[str], option: str) -> str | Non
     return None
 
 
+def is_weight(name: str) -> bool:
+    return _word(name) in _WEIGHTS
+
+
 def weight_column(names: Sequence[str], options: ReadOptions) -> str | None:
     return named(names, options.weight_column) or _known(names, _WEIGHTS, "--weight-column")
 

@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 
 from stepgraph.errors import InputError
-from stepgraph.formats.cells import COMMA_LIST, NUMBER
+from stepgraph.formats.cells import NUMBER
 from stepgraph.formats.reader import Source
-from stepgraph.formats.registry import FORMATS, Format, by_suffix
+from stepgraph.formats.registry import FORMATS, SG_MAGIC, Format, by_suffix
 from stepgraph.formats.text import Head
 
 _SAMPLE_LINES = 500
 _SAMPLE_FILES = 8
+_COMMA_LIST = re.compile(r"\d+(\t[\d,]*)?")
+"""A line such as `1<TAB>2,3,4`, as Hadoop jobs write them."""
 
 
 def detect(sources: Sequence[Source], nodes: bool) -> Format:
@@ -22,6 +24,8 @@ def detect(sources: Sequence[Source], nodes: bool) -> Format:
     for format in candidates:
         if format.magic and start.startswith(format.magic):
             return format
+    if start == SG_MAGIC:
+        raise InputError(f"{first.name} is in stepgraph's own form: give --format sg")
     named = by_suffix(first.name)
     if named and named.name not in ("csv", "tsv"):
         return named
@@ -61,7 +65,7 @@ def _is_triangle(lines: list[str]) -> bool:
 def _by_shape(rows: list[list[str]]) -> list[str]:
     """The formats that lines of bare words could be in."""
     words = [word for row in rows for word in row[1:]]
-    if "," in "".join(words) and all(COMMA_LIST.fullmatch("\t".join(row)) for row in rows):
+    if "," in "".join(words) and all(_COMMA_LIST.fullmatch("\t".join(row)) for row in rows):
         return ["adjacency"]
     pairs = all(re.fullmatch(r"[^:]+:[-+.\deE]+", word) for word in words)
     if words and pairs and not any(":" in row[0] for row in rows):

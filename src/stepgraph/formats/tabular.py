@@ -37,6 +37,19 @@ def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
     return replace(join([edges, nodes]), closed=roles.listed and source == "other")
 
 
+def without_repeated_headers(rows: Rows, roles: Roles) -> Rows:
+    """Tables that were joined end to end have a header each, maybe after a byte order mark."""
+    first, last = roles.ids[0], roles.weight or roles.ids[-1]
+    if first == last or rows[first].dtype != pl.String:
+        return rows
+    if not rows[first].str.ends_with(first).any():
+        return rows
+    named = [
+        pl.col(name).cast(pl.String).str.strip_prefix("\ufeff") == name for name in (first, last)
+    ]
+    return rows.keep(~rows.frame.select(pl.all_horizontal(named)).to_series().fill_null(False))
+
+
 def edge_columns(rows: Rows, options: ReadOptions, weight: str | None = "weight") -> Columns:
     """Check rows of `source`, `target` and more. A row with one end declares that vertex."""
     source, target = (_ids(rows, name, options.null) for name in ("source", "target"))

@@ -19,6 +19,8 @@ BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 64 << 10
 MAX_LINE_BYTES = 128 << 20
 
+_COMMENT = re.compile(rb"[#%]|c\s")
+
 
 class _Recoded(io.RawIOBase):
     """Text in any encoding and with any line ends, as UTF-8 with line feeds."""
@@ -60,7 +62,7 @@ class Head:
             text = as_utf8(stream)
             data = text.read(HEAD_BYTES) + text.readline(16 * HEAD_BYTES)
             # A long run of comments must not hide the first rows.
-            while len(data) < BLOCK_BYTES and data[data.rfind(b"\n", 0, -1) + 1 :][:1] in b"#%":
+            while len(data) < BLOCK_BYTES and _COMMENT.match(data, data.rfind(b"\n", 0, -1) + 1):
                 if not (more := text.read(HEAD_BYTES) + text.readline(HEAD_BYTES)):
                     break
                 data += more

@@ -1,7 +1,8 @@
 """Lines of any length, split into words. They are kept in one flat column, not a list a line."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -30,6 +31,11 @@ class Words:
     def of(cls, block: Block, gaps: bytes = b"") -> "Words":
         """Split at spaces and tabs, and at any of `gaps`."""
         data = block.without_comments(b"#").data.removesuffix(b"\n") + b"\n"
+        if b"#" in data:
+            data = re.sub(rb"[ \t]#(?=\s)[^\n]*", b"", data)
+        if b'"' in data and (quote := re.search(rb'(?<!\S)"', data)):
+            problem = "this format has no quotes, so an id cannot hold spaces: use CSV"
+            raise replace(block, data=data).error(quote.start(), problem)
         gaps += b" \t\r"
         cells, after = _cells(data, gaps)
         so_far = np.flatnonzero(after == ord("\n")) + 1
@@ -82,9 +88,8 @@ def _cells(data: bytes, gaps: bytes) -> tuple[pl.Series, npt.NDArray[np.uint8]]:
     """What lies between the gaps, with null for nothing, and the gap after each."""
     if fields := integers.parse(data, gaps):
         cells, blank = pl.Series(fields.values.copy()), fields.gaps >= integers.BLANK
-        return cells.set(pl.Series(blank), None) if blank.any() else cells, fields.gaps & np.uint8(
-            0x7F
-        )
+        cells = cells.set(pl.Series(blank), None) if blank.any() else cells
+        return cells, fields.gaps & np.uint8(0x7F)
     one_a_line = data.translate(bytes.maketrans(gaps, b"\n" * len(gaps)))
     ends = np.flatnonzero(np.frombuffer(one_a_line, np.uint8) == ord("\n"))
     text = pl.read_csv(b"word\n" + one_a_line, separator="\0", quote_char=None, infer_schema=False)

@@ -30,7 +30,7 @@ class JobPaths:
             raise InputError(f"{printable(configuration)} has no property {missing[0]}")
         first, prefix = properties[_NAMES[0]], properties[_NAMES[2]]
         prefixes = "|".join(map(re.escape, {prefix, properties.get(_NAMES[1]) or prefix}))
-        earlier = re.fullmatch(rf"(?:{prefixes})(\d+)(/.*)?", first)
+        earlier = re.fullmatch(rf"(?:{prefixes})(\d{{1,9}})(/.*)?", first)
         return cls(first, prefix, int(earlier[1]) if earlier else 0)
 
     def folder(self, iteration: int) -> str:
