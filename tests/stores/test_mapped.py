@@ -64,3 +64,18 @@ def test_edges_go_through_temporary_files_when_memory_is_short(tmp_path, monkeyp
     assert same(sg.read(tmp_path / "edges.sg"), sg.Graph(edges))
     assert sg.pagerank(tmp_path / "edges.sg", iterations=3).table.equals(expected)
     assert spills
+
+
+def test_damaged_text_is_refused_before_it_is_parsed(tmp_path):
+    sg.convert({"from": ["Rome"], "to": ["Bari"]}, tmp_path / "g.sg")
+    (tmp_path / "bad.sg").write_bytes((tmp_path / "g.sg").read_bytes().replace(b"Rome", b"Roma"))
+    with pytest.raises(sg.InputError, match="damaged"):
+        sg.read(tmp_path / "bad.sg")
+
+
+def test_names_that_do_not_end_in_sg(tmp_path):
+    sg.convert(EDGES, tmp_path / "graph", output_format="sg")
+    with pytest.raises(sg.InputError, match="give --format sg"):
+        sg.read(tmp_path / "graph")
+    with pytest.raises(sg.OutputError, match="names no format"):
+        sg.convert(EDGES, tmp_path / "graph.sg.gz")

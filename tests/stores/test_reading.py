@@ -210,3 +210,33 @@ def test_a_missing_extra_is_named(monkeypatch, url, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=r"install stepgraph\[(s3|hdfs)\]"):
         load(url)
+
+
+def test_a_glob_passes_over_hidden_and_unfinished_folders_and_reads_a_file_once(tmp_path):
+    for folder, content in {"out": "1,2\n", ".out.0a.tmp": "8,9\n"}.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "part-0").write_text(content)
+    for pattern in ("*/part-*", "**", "out/**"):
+        assert edges(load(tmp_path / pattern)) == [(1, 2)]
+    assert edges(load(tmp_path / ".out.0a.tmp/part-*")) == [(8, 9)]
+    (tmp_path / "out/_temporary").mkdir()
+    with pytest.raises(InputError, match="unfinished"):
+        load(tmp_path / "out/part-*")
+
+
+def test_compressed_parts_with_no_rows(tmp_path):
+    for index, content in enumerate([b"", b'{"source":1,"target":2}\n', b""]):
+        (tmp_path / f"part-{index}.gz").write_bytes(gzip.compress(content))
+    assert edges(load(tmp_path)) == [(1, 2)]
+
+
+def test_parts_whose_types_do_not_mix(tmp_path):
+    (tmp_path / "1.jsonl").write_text('{"source":1,"target":2,"x":[1]}')
+    (tmp_path / "2.jsonl").write_text('{"source":1,"target":2,"x":{"a":1}}')
+    with pytest.raises(InputError, match=r"2\.jsonl, line 1: .* type"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize("secret", ["123/abc", "a@c", "a/b+c"])
+def test_no_part_of_a_secret_is_printed(secret):
+    assert printable(f"s3n://KEY:{secret}@bucket/a@b") == "s3n://bucket/a@b"

@@ -1,18 +1,26 @@
 """The same promises on a real S3 server and a real HDFS."""
 
+import os
 import pickle
+import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import polars as pl
 import pytest
+from servers.hdfs import JARS
+from servers.process import LOOPBACK, Server, free_ports, java
 from servers.s3 import KEY, SECRET
 
 from stepgraph.errors import InputError, OutputError, ProgramError
 from stepgraph.formats.options import ReadOptions
+from stepgraph.stores import object_folders
 from stepgraph.stores.places import exists, resolve
 from stepgraph.stores.reading import plan, read
+from stepgraph.stores.tables.jars import classpath
 from stepgraph.stores.writing import atomic_file, atomic_folder, check_output, write_table
 
 pytestmark = pytest.mark.servers
@@ -125,6 +133,116 @@ def test_folders(place):
     write_table(SMALL, f"{out}/mine.csv")
     with pytest.raises(OutputError, match=r"mine\.csv"), atomic_folder(out, True):
         pass
+
+
+def write_parts(out, run, count=6, ready=lambda: None):
+    with atomic_folder(out, True) as staging:
+        for part in range(count):
+            write_table(pl.DataFrame({"source": [run], "target": [part]}), f"{staging}/part-{part}")
+        ready()
+
+
+def runs(out):
+    """The run that wrote each part."""
+    return edges(out)["source"].to_list()
+
+
+@pytest.fixture
+def short_lease(monkeypatch):
+    monkeypatch.setattr(object_folders, "LEASE_SECONDS", 3.0)
+
+
+@pytest.mark.usefixtures("short_lease")
+def test_writers_that_overwrite_one_folder_at_once_never_mix_their_parts(place):
+    out, together = f"{place}/out", threading.Barrier(3, timeout=120)
+    write_parts(out, 0)
+    for _ in range(3):
+        with ThreadPoolExecutor(3) as pool:
+            tries = {n: pool.submit(write_parts, out, n, n, together.wait) for n in (5, 6, 7)}
+        failures = {run: attempt.exception() for run, attempt in tries.items()}
+        assert all(isinstance(failure, OutputError | None) for failure in failures.values())
+        assert runs(out) in [[run] * run for run, failure in failures.items() if not failure]
+        assert all(name.startswith("out/") for name in names(place))
+
+
+SIGNALLED_IN_COPY = """
+import os, sys, threading
+from stepgraph.stores import object_folders
+from stepgraph.stores.writing import atomic_file, atomic_folder
+out, signal = sys.argv[1], int(sys.argv[2])
+object_folders.LEASE_SECONDS, object_folders._REQUESTS = 3.0, 1
+signals = [signal]
+
+def trace(frame, event, value):
+    placing = frame.f_code.co_name == "locked" and frame.f_locals["name"] == "part-new-1"
+    if placing and signals:
+        os.kill(os.getpid(), signals.pop())
+
+threading.settrace(trace)
+with atomic_folder(out, True) as staging:
+    for name in ("notes", "part-new-0", "part-new-1", "part-new-2"):
+        with atomic_file(f"{staging}/{name}", False) as stream:
+            stream.write(b"9,9")
+"""
+
+
+def signalled_in_copy(out, number):
+    return subprocess.Popen([sys.executable, "-c", SIGNALLED_IN_COPY, out, str(int(number))])
+
+
+@pytest.mark.usefixtures("short_lease")
+def test_an_s3_folder_survives_a_kill_in_the_last_copy(s3):
+    out = f"{s3}/out"
+    write_parts(out, 1, 2)
+    assert signalled_in_copy(out, signal.SIGKILL).wait() == -signal.SIGKILL
+    assert names(out) == ["_temporary.lock", "notes", "part-new-0"]
+    assert runs(out) == [1, 1]
+    with pytest.raises(InputError, match="unfinished"):
+        edges(f"{out}/part-*")
+    write_parts(out, 2, 1)
+    assert (runs(out), names(out)) == ([2], ["_SUCCESS", "part-0"])
+
+
+def test_an_s3_folder_is_put_back_after_a_failure_in_the_last_copy(s3):
+    write_parts(f"{s3}/out", 1, 2)
+    assert signalled_in_copy(f"{s3}/out", signal.SIGINT).wait() != 0
+    assert runs(f"{s3}/out") == [1, 1]
+    assert names(s3) == ["out/_SUCCESS", "out/part-0", "out/part-1"]
+
+
+@pytest.mark.usefixtures("short_lease")
+def test_a_suspended_writer_leaves_alone_the_s3_folder_that_it_lost(s3):
+    with signalled_in_copy(f"{s3}/out", signal.SIGSTOP) as suspended:
+        try:
+            os.waitpid(suspended.pid, os.WUNTRACED)
+            write_parts(f"{s3}/out", 2, 1)
+        finally:
+            suspended.send_signal(signal.SIGCONT)
+    assert suspended.returncode == 1
+    assert names(s3) == ["out/_SUCCESS", "out/part-0"]
+
+
+def test_marks_of_urls_in_a_name(place):
+    for name in ("a#1.csv", "a#2.csv"):
+        write_table(SMALL, f"{place}/{name}")
+    assert names(place) == ["a#1.csv", "a#2.csv"]
+    assert edges(f"{place}/a#?.csv").height == 4
+
+
+def test_hdfs_waits_for_a_datanode_that_is_slow_to_report(tmp_path):
+    (port,), details = free_ports(1), tmp_path / "details.json"
+    command = java(
+        classpath(*JARS),
+        "org.apache.hadoop.test.MiniDFSClusterManager",
+        *("-format", "-nnport", port, "-writeDetails", details),
+        *("-D", f"hdfs.minidfs.basedir={tmp_path}/data", "-D", "dfs.heartbeat.interval=12"),
+        *("-D", "dfs.blockreport.incremental.intervalMsec=12000"),
+        options=["-Xmx512m", "-XX:TieredStopAtLevel=1"],
+    )
+    with Server(command, tmp_path / "hdfs.log", ports=[port], ready=details.exists):
+        for name in ("first.csv", "second.csv"):  # The second comes just after a report.
+            write_table(SMALL, f"hdfs://{LOOPBACK}:{port}/{name}")
+        assert edges(f"hdfs://{LOOPBACK}:{port}/second.csv").equals(SMALL)
 
 
 def test_hadoops_s3_urls_and_their_keys(s3):

@@ -1,6 +1,9 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import polars as pl
 import pytest
@@ -168,3 +171,29 @@ def test_a_folder_is_replaced_only_if_a_job_wrote_all_of_it(tmp_path):
         pass
     assert os.listdir(out.parent) == ["out"]
     assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_an_input_that_is_not_named_may_not_be_replaced_either(tmp_path, monkeypatch):
+    (tmp_path / "g.v").write_text("1\n")
+    for output, given in [("g.v", "g.e"), ("g.e", "g.v")]:
+        with pytest.raises(OutputError, match="would replace the input"):
+            check_output(tmp_path / output, overwrite=True, inputs=[tmp_path / given])
+    with open(tmp_path / "g.v") as redirected:
+        monkeypatch.setattr(sys, "stdin", redirected)
+        with pytest.raises(OutputError, match="would replace the input standard input"):
+            check_output(tmp_path / "g.v", overwrite=True, inputs=["-"])
+
+
+def test_writers_that_overwrite_one_folder_at_once_leave_one_whole_output(tmp_path):
+    together = threading.Barrier(4, timeout=120)
+
+    def write(run):
+        with suppress(OutputError), atomic_folder(tmp_path / "out", True) as staging:
+            write_table(TABLE, f"{staging}/part-{run}")
+            together.wait()
+
+    for _ in range(30):
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(write, range(4)))
+        assert os.listdir(tmp_path) == ["out"]
+        assert [name[:5] for name in visible(tmp_path / "out")] == ["_SUCC", "part-"]

@@ -3,17 +3,17 @@
 import os
 import posixpath
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from stepgraph.errors import OutputError, StepgraphError
-from stepgraph.stores.files import SUCCESS, TEMPORARY, entries, reason
+from stepgraph.stores.files import LOCK, SUCCESS, entries, listed_in, reason
+from stepgraph.stores.object_folders import put_in_place
 from stepgraph.stores.places import (
     Location,
-    child,
+    beside,
     exists,
     is_folder,
     local_path,
@@ -60,20 +60,14 @@ def require_free(location: Location, overwrite: bool, folder: bool | None = None
 
 
 def _require_job_output(filesystem: Any, path: str, names: list[str], location: Location) -> None:
-    marker = filesystem.cat_file(f"{path}/{SUCCESS}") if SUCCESS in names else b""
-    ours = marker.decode(errors="replace").splitlines()
+    markers = [f"{path}/{marker}" for marker in (SUCCESS, LOCK) if marker in names]
+    ours = {name for marker in markers for name in listed_in(filesystem, marker)}
     for name in names:
         if name not in ours and not _JOB_OUTPUT.fullmatch(name):
             raise OutputError(
                 f"{printable(location)} holds {printable(name)}, which no job wrote, so it "
                 "will not be replaced: choose another output"
             )
-
-
-def _beside(path: str) -> str:
-    """A name next to `path` that no other writer has, and that readers of folders pass over."""
-    folder, name = posixpath.split(path)
-    return posixpath.join(folder, f".{name[:50]}.{secrets.token_hex(6)}.tmp")
 
 
 @contextmanager
@@ -97,7 +91,7 @@ def _local_file(path: str, overwrite: bool) -> Iterator[IO[bytes]]:
     path = os.path.realpath(path)
     if not os.path.exists(folder := os.path.dirname(path)):
         os.makedirs(folder, exist_ok=True)
-    staging = _beside(path)
+    staging = beside(path)
     try:
         with open(staging, "xb") as stream:
             with suppress(FileNotFoundError):
@@ -140,7 +134,7 @@ def _upload(filesystem: Any, path: str, overwrite: bool) -> Iterator[IO[bytes]]:
 
 
 def _renamed_file(filesystem: Any, path: str, overwrite: bool) -> Iterator[IO[bytes]]:
-    staging = _beside(path)
+    staging = beside(path)
     filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
     try:
         with filesystem.open(staging, "wb") as stream:
@@ -176,7 +170,7 @@ def atomic_folder(location: Location, overwrite: bool) -> Iterator[str]:
             path, prefix = os.path.realpath(path), ""
         else:
             prefix = os.fspath(location).rstrip("/").removesuffix(path)
-        staging = _beside(path)
+        staging = beside(path)
         if scheme(location) != "s3":
             filesystem.makedirs(staging)
     try:
@@ -187,45 +181,29 @@ def atomic_folder(location: Location, overwrite: bool) -> Iterator[str]:
             others = "".join(f"{name}\n" for name in names if not _JOB_OUTPUT.fullmatch(name))
             filesystem.pipe_file(f"{staging}/{SUCCESS}", others.encode())
             require_free(location, overwrite, folder=True)
-            commit = _copy_objects if scheme(location) == "s3" else _swap
+            commit = put_in_place if scheme(location) == "s3" else _swap
             commit(filesystem, staging, path, overwrite)
     finally:
         _remove(filesystem, staging)
 
 
 def _swap(filesystem: Any, staging: str, path: str, overwrite: bool) -> None:
-    old = _beside(path)
-    replacing = overwrite and filesystem.exists(path)
-    if replacing:
-        _rename(filesystem, path, old)
+    old = beside(path)
     try:
-        if not replacing and filesystem.isdir(path) and not entries(filesystem, path):
-            filesystem.rmdir(path)
+        with suppress(FileNotFoundError):
+            if overwrite and filesystem.exists(path):
+                _rename(filesystem, path, old)
+            elif filesystem.isdir(path) and not entries(filesystem, path):
+                filesystem.rmdir(path)
         _rename(filesystem, staging, path)
-    except BaseException:
+    except BaseException as error:
         if not filesystem.exists(path):
-            if replacing:
+            if filesystem.exists(old):
                 _rename(filesystem, old, path)
             raise
+        overtaken = not overwrite or filesystem.exists(old)
         _remove(filesystem, old)
-        raise FileExistsError(path) from None
+        if isinstance(error, Exception) and overtaken:
+            raise OSError("another run came first") if overwrite else FileExistsError() from None
+        raise
     _remove(filesystem, old)
-
-
-def _copy_objects(filesystem: Any, staging: str, path: str, overwrite: bool) -> None:
-    """S3 cannot rename. While objects are copied, a marker keeps readers and writers away."""
-    marker, success = child(path, TEMPORARY), child(path, SUCCESS)
-    filesystem.pipe_file(marker, b"", mode="overwrite" if overwrite else "create")
-    if filesystem.exists(success):
-        if not overwrite:
-            filesystem.rm_file(marker)
-            raise FileExistsError(path)
-        filesystem.rm_file(success)
-    stale = set(filesystem.find(path)) - {marker}
-    for old in sorted(filesystem.find(staging), key=lambda name: name.endswith(SUCCESS)):
-        new = path + old.removeprefix(staging)
-        stale.discard(new)
-        if new == success and stale:
-            filesystem.rm(list(stale))
-        filesystem.cp_file(old, new)
-    filesystem.rm_file(marker)

@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -17,6 +17,7 @@ from stepgraph.stores.places import Location, child, local_path, printable, reso
 
 SUCCESS = "_SUCCESS"
 TEMPORARY = "_temporary"
+LOCK = "_temporary.lock"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class File:
     def is_compressed(self) -> bool:
         with self.open_raw() as raw:
             return decompressed(raw, self.name) is not raw
+
+    def is_empty(self) -> bool:
+        """A compressed file that holds nothing still has a few bytes."""
+        if not 0 < self.size < 512:
+            return not self.size
+        with self.open() as stream:
+            return not stream.read(1)
 
     def _raw(self) -> IO[bytes]:
         if self.content is not None:
@@ -85,9 +93,8 @@ class _Ranges(io.RawIOBase):
 def reason(error: BaseException) -> str:
     """Why a library failed, in one line that holds no credentials."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
-    return re.sub(r"\S+://\S+", lambda url: printable(url[0]), printable(text.splitlines()[0]))[
-        :300
-    ]
+    line = re.sub(r"\S+://\S+", lambda url: printable(url[0]), text.splitlines()[0])
+    return printable(line)[:300]
 
 
 @contextmanager
@@ -120,6 +127,15 @@ def find_files(location: Location) -> list[File]:
         return _expand(location)
 
 
+def graphalytics_files(location: Location) -> tuple[str, str, str] | None:
+    """`NAME.e`, `NAME.v` and `NAME.properties`, if the location is one of the first two."""
+    parts = re.fullmatch(r"(.*)\.[ev](\.(?:gz|bz2|xz|zst|zip))?", os.fspath(location))
+    if parts is None:
+        return None
+    stem, compression = parts[1], parts[2] or ""
+    return f"{stem}.e{compression}", f"{stem}.v{compression}", f"{stem}.properties"
+
+
 def _piped(location: str, pipe: IO[bytes]) -> File:
     content = io.BytesIO()
     while data := pipe.read(1 << 20):
@@ -132,11 +148,22 @@ def _expand(location: str) -> list[File]:
     if not glob.has_magic(path) or filesystem.exists(path):
         return _file_or_folder(filesystem, location, path)
     prefix = location[: -len(path)] if local_path(location) is None else ""
-    matches = [match for match in sorted(filesystem.glob(path)) if _is_data(match)]
+    spelt = set(path.split("/"))
+    matches = [
+        match
+        for match in sorted(filesystem.glob(path))
+        if all(name in spelt or _is_data(name) for name in match.split("/"))
+    ]
     if not matches:
         raise InputError(f"no file matches {printable(location)}")
+    for folder in {posixpath.dirname(match) for match in matches if "/part-" in match}:
+        _require_finished(entries(filesystem, folder), prefix + folder)
+    folders = {posixpath.dirname(match) for match in matches}
     return [
-        file for match in matches for file in _file_or_folder(filesystem, prefix + match, match)
+        file
+        for match in matches
+        if match.rstrip("/") not in folders  # `**` matches a folder as well as its files.
+        for file in _file_or_folder(filesystem, prefix + match, match)
     ]
 
 
@@ -148,8 +175,9 @@ def _file_or_folder(filesystem: Any, location: str, path: str) -> list[File]:
                 return [_piped(location, stream)]
         return [File(location, found["size"])]
     names = entries(filesystem, path)
-    if SUCCESS not in names and any(name.startswith(TEMPORARY) for name in names):
-        raise InputError(f"{printable(location)} is unfinished: its job failed or is still running")
+    if LOCK in names and SUCCESS not in names and (kept := kept_copy(filesystem, path)):
+        return _file_or_folder(filesystem, location.rstrip("/").removesuffix(path) + kept, kept)
+    _require_finished(names, location)
     files = []
     for name in sorted(filter(_is_data, names)):
         entry = filesystem.info(f"{path}/{name}") if names[name].get("islink") else names[name]
@@ -162,12 +190,31 @@ def _file_or_folder(filesystem: Any, location: str, path: str) -> list[File]:
     return files
 
 
+def _require_finished(names: Collection[str], location: str) -> None:
+    if SUCCESS not in names and any(name.startswith(TEMPORARY) for name in names):
+        raise InputError(f"{printable(location)} is unfinished: its job failed or is still running")
+
+
+def listed_in(filesystem: Any, marker: str) -> list[str]:
+    """The lines of a marker, which another writer may just have removed."""
+    try:
+        return str(filesystem.cat_file(marker), errors="replace").splitlines()
+    except FileNotFoundError:
+        return []
+
+
+def kept_copy(filesystem: Any, path: str) -> str | None:
+    """Where the writer that locked an S3 folder has kept the old output, if it has."""
+    name = next(iter(listed_in(filesystem, f"{path}/{LOCK}")), "")
+    is_ours = re.fullmatch(r"\.[\w.-]+\.tmp", name)
+    return posixpath.join(posixpath.dirname(path), name) if is_ours else None
+
+
 def entries(filesystem: Any, path: str) -> dict[str, dict[str, Any]]:
     """What is in a folder, by name."""
     listed = {entry["name"].rstrip("/"): entry for entry in filesystem.ls(path, detail=True)}
     return {posixpath.basename(name): entry for name, entry in listed.items() if name != path}
 
 
-def _is_data(path: str) -> bool:
-    name = posixpath.basename(path)
+def _is_data(name: str) -> bool:
     return not name.startswith(("_", ".")) and not name.endswith((".crc", "_$folder$"))

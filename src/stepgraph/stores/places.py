@@ -1,7 +1,9 @@
 """Locations: local paths and URLs, and the file systems behind them."""
 
 import os
+import posixpath
 import re
+import secrets
 from typing import Any
 
 from stepgraph.errors import InputError
@@ -32,7 +34,8 @@ def printable(location: Location) -> str:
     if text == "-":
         return "standard input"
     if scheme(text) is not None:
-        text = re.sub(r"://[^/@]*(:(?!\d+/)[^@]*)?@", "://", text)
+        not_port = "" if scheme(text) == "s3" else r"(?!\d+/)"
+        text = re.sub(rf"://[^/@]*(:{not_port}[^@]*)?@([^/@]*@)*", "://", text)
         text = re.sub(r"\?[^/]*=.*", "", text)
     return "".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in text)
 
@@ -40,6 +43,13 @@ def printable(location: Location) -> str:
 def child(location: Location, name: str) -> str:
     """The location of something in a folder."""
     return f"{os.fspath(location).rstrip('/')}/{name}"
+
+
+def beside(path: str) -> str:
+    """A name next to `path` that no other writer has, and that readers of folders pass over."""
+    folder, name = posixpath.split(path)
+    plain = re.sub(r"[^\w.-]", "_", name[:50])
+    return posixpath.join(folder, f".{plain}.{secrets.token_hex(6)}.tmp")
 
 
 def exists(location: Location) -> bool:
@@ -67,7 +77,9 @@ def resolve(location: Location) -> tuple[Any, str]:
         if protocol == "s3":
             return _s3(url.partition("://")[2])
         if protocol == "hdfs":
-            return _hdfs(url)
+            from stepgraph.stores import hdfs
+
+            return hdfs.resolve(url)
         return fsspec.url_to_fs(url)  # type: ignore[no-any-return]
     except ImportError as error:
         extra = _EXTRAS.get(protocol or "")
@@ -88,14 +100,3 @@ def _s3(address: str) -> tuple[Any, str]:
         address = address[login.end() :]
     # Other processes write here too, so a remembered listing would be stale.
     return S3FileSystem(use_listings_cache=False, **keys), address.rstrip("/")
-
-
-def _hdfs(url: str) -> tuple[Any, str]:
-    from urllib.parse import urlsplit
-
-    from hdfs_native.fsspec import HdfsFileSystem, ViewfsFileSystem
-
-    parts = urlsplit(url)
-    kind = ViewfsFileSystem if parts.scheme == "viewfs" else HdfsFileSystem
-    path = "/" + url.partition("://")[2].partition("/")[2].rstrip("/")
-    return kind(host=parts.hostname, port=parts.port), path

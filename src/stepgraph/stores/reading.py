@@ -15,7 +15,7 @@ from stepgraph.formats.sniffing import detect
 from stepgraph.graph.columns import Columns
 from stepgraph.graph.pieces import spilled
 from stepgraph.native import memory
-from stepgraph.stores.files import File, find_files
+from stepgraph.stores.files import File, find_files, graphalytics_files
 from stepgraph.stores.places import Location, exists, printable
 
 Progress = Callable[[int, int], object]
@@ -137,7 +137,7 @@ def _plan(
 
 def _filled(location: Location) -> list[File]:
     """Hadoop leaves an empty part for a task that had no rows."""
-    files = [file for file in find_files(location) if file.size]
+    files = [file for file in find_files(location) if not file.is_empty()]
     if not files:
         raise InputError(f"{printable(location)} is empty: it has neither a header nor any rows")
     return files
@@ -153,17 +153,17 @@ def _splits(files: Sequence[File], reader: Reader, per_byte: float) -> Iterator[
 
 def _graphalytics(given: File, options: ReadOptions) -> tuple[list[File], str | None, ReadOptions]:
     """Either of `NAME.e` and `NAME.v` stands for both, and for `NAME.properties`."""
-    parts = re.fullmatch(r"(.*)\.[ev](\.\w+)?", given.location)
-    if parts is None:
+    if (files := graphalytics_files(given.location)) is None:
         return [given], None, options
-    stem, compression = parts[1], parts[2] or ""
-    for file in _if_present(f"{stem}.properties"):
+    edges, vertices, properties = files
+    for file in _if_present(properties):
         with file.open() as stream:
             if re.search(rb"(?im)^[^#\n]*\.directed\s*=\s*false", stream.read(1 << 20)):
                 options = replace(options, undirected=True)
-    vertices = next((file.location for file in _if_present(f"{stem}.v{compression}")), None)
-    return find_files(f"{stem}.e{compression}"), vertices, options
+    return find_files(edges), vertices if _if_present(vertices) else None, options
 
 
 def _if_present(location: str) -> list[File]:
-    return [file for file in find_files(location) if file.size] if exists(location) else []
+    return (
+        [file for file in find_files(location) if not file.is_empty()] if exists(location) else []
+    )

@@ -1,10 +1,13 @@
 """Writing result tables and graphs to files."""
 
 import os
+import re
+import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
+from itertools import product, starmap
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +20,7 @@ from stepgraph.formats.export import Export
 from stepgraph.formats.registry import FORMATS, Format
 from stepgraph.graph.columns import Columns
 from stepgraph.stores.atomic import atomic_file, atomic_folder, require_free, writing
+from stepgraph.stores.files import graphalytics_files
 from stepgraph.stores.places import (
     Location,
     exists,
@@ -50,8 +54,8 @@ def check_output(
     if location == "-":
         return
     with writing(location):
-        for given in inputs:
-            if given is not None and given != "-" and _replaces(location, given):
+        for given in filter(None, inputs):
+            if any(starmap(_replaces, product(_with_partner(location), _with_partner(given)))):
                 raise OutputError(
                     f"{printable(location)} would replace the input "
                     f"{printable(given)}: choose another output"
@@ -65,8 +69,20 @@ def check_output(
             raise OutputError(f"{printable(location)} cannot be written: no folder there allows it")
 
 
+def _with_partner(location: Location) -> list[Location]:
+    """Either file of a Graphalytics graph stands for both."""
+    pair = graphalytics_files(location)
+    return [*pair[:2]] if pair else [location]
+
+
 def _replaces(output: Location, given: Location) -> bool:
     """Whether the output exists, and is an input, a folder above one, or a part of one."""
+    if given == "-":  # which the shell may have opened from a file
+        with suppress(OSError, ValueError):
+            opened = os.fstat(sys.stdin.fileno())
+            same = os.path.samestat(opened, os.stat(local_path(output) or ""))
+            return same and stat.S_ISREG(opened.st_mode)
+        return False
     if scheme(output) != scheme(given) or not exists(output):
         return False
     ours, theirs = (local_path(place) or resolve(place)[1] for place in (output, given))
@@ -125,16 +141,16 @@ def write_graph(
 
 
 def _vertex_file(location: Location) -> str:
-    stem, suffix, compression = os.fspath(location).rpartition(".e")
-    if not suffix or compression not in ("", ".gz", ".bz2", ".xz", ".zst"):
+    pair = graphalytics_files(location)
+    if pair is None or pair[0] != os.fspath(location):
         raise OutputError("a Graphalytics graph is two files: name the output NAME.e")
-    return f"{stem}.v{compression}"
+    return pair[1]
 
 
 def format_for(location: Location, name: str | None) -> Format:
     if name:
         return registry.by_name(name)
-    if os.fspath(location).lower().endswith((".json", ".zip", ".xls", ".xlsm")):
+    if re.search(r"(?i)\.(json|zip|xls|xlsm|sg\.(gz|bz2|xz|zst))$", os.fspath(location)):
         advice = "end its name in .csv, .parquet, .jsonl or .xlsx, or give --output-format"
         raise OutputError(f"{printable(location)} names no format that is written: {advice}")
     return registry.by_suffix(os.fspath(location)) or FORMATS["csv"]
