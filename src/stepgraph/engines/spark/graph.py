@@ -1,13 +1,16 @@
 """A graph whose shards are on the executors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from stepgraph.compiler.fields import flat, nested, numbered
 from stepgraph.engines.interface import Running, holding
+from stepgraph.engines.spark.cluster import session
 from stepgraph.engines.spark.ids import SparkIds, each_shard
+from stepgraph.engines.spark.regrouping import balanced, regrouped
+from stepgraph.engines.spark.rounds import Rounds
 from stepgraph.engines.spark.routing import ask, look_up
 from stepgraph.engines.spark.stages import Stage
 from stepgraph.engines.spark.tasks import Post
@@ -30,6 +33,7 @@ class SparkGraph:
     bounds: Span
     changes: int = 0
     """How many graphs it is derived through."""
+    _copy: "SparkGraph | None" = field(default=None, init=False)
 
     @property
     def shards(self) -> Stage:
@@ -106,8 +110,19 @@ class SparkGraph:
         )
         return self.changed(with_numbers, answers)
 
-    def start(self, job: Job, shards: int | None) -> Running:
-        from stepgraph.engines.spark.placing import on_spark
-        from stepgraph.engines.spark.rounds import Rounds
+    def in_shards(self, width: int | None) -> "SparkGraph":
+        """Itself if it will do, or else a copy that later calls will find."""
+        if self.shards.context is not session().sparkContext:
+            raise InputError("this graph's Spark session has stopped: read the graph again")
+        if width is None or width == self.shards.width:
+            return self
+        if self._copy is None or self._copy.shards.width != width:
+            with holding():
+                bounds = balanced(self.shards, width)
+                ids = regrouped(self.shards, bounds, self.profile)
+            ids.known = self.ids.known  # A job looks its parameters up in either.
+            self._copy = SparkGraph(ids, self.profile, bounds)
+        return self._copy
 
-        return Rounds(on_spark(self, None, shards), job)
+    def start(self, job: Job, shards: int | None) -> Running:
+        return Rounds(self.in_shards(shards), job)

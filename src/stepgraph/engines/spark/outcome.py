@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,6 @@ from stepgraph.compiler.fields import VertexId
 from stepgraph.engines.interface import Shape, Stored, holding
 from stepgraph.engines.spark import frames, writing
 from stepgraph.engines.spark.cluster import session
-from stepgraph.engines.spark.graph import SparkGraph
 from stepgraph.engines.spark.routing import ask, look_up, owners_of
 from stepgraph.engines.spark.shipping import Shipment
 from stepgraph.engines.spark.stages import Stage
@@ -25,10 +24,13 @@ from stepgraph.runtime.job import Job
 from stepgraph.runtime.snapshot import Snapshot
 from stepgraph.stores.outputs import Output
 
+if TYPE_CHECKING:
+    from stepgraph.engines.spark.graph import SparkGraph
+
 
 @dataclass
 class SparkOutcome:
-    source: SparkGraph
+    source: "SparkGraph"
     job: Job
     mail: Stage
     call: Call

@@ -5,12 +5,11 @@ The edges are cached, and are never shuffled again: only state and combined mess
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stepgraph.compiler.fields import VertexId
 from stepgraph.engines.spark import steps
 from stepgraph.engines.spark.cluster import session
-from stepgraph.engines.spark.graph import SparkGraph
 from stepgraph.engines.spark.ids import KnownIds
 from stepgraph.engines.spark.outcome import SparkOutcome
 from stepgraph.engines.spark.places import absolute, require_written
@@ -23,6 +22,9 @@ from stepgraph.model.values import NO_ID
 from stepgraph.runtime import tables
 from stepgraph.runtime.job import Job, Order, Report, packed
 
+if TYPE_CHECKING:
+    from stepgraph.engines.spark.graph import SparkGraph
+
 _ROUNDS_A_LINEAGE = 10
 _THIN_ROUND = 1 << 20
 """A round with fewer messages than this costs far less than Spark takes to run it."""
@@ -33,7 +35,7 @@ _ONE_TASK = 1 << 27
 
 
 class Rounds:
-    def __init__(self, graph: SparkGraph, job: Job) -> None:
+    def __init__(self, graph: "SparkGraph", job: Job) -> None:
         self._source, self._job = graph, job
         self._most_alone = int(session().conf.get(ONE_TASK, None) or _ONE_TASK)
         self._graph, self._width = _with_numbers(graph, job), graph.shards.width
@@ -147,7 +149,7 @@ class Rounds:
         self._topology.uncache()
 
 
-def _with_numbers(graph: SparkGraph, job: Job) -> SparkGraph:
+def _with_numbers(graph: "SparkGraph", job: Job) -> "SparkGraph":
     """With numbers in the node columns that the state reads as ids."""
     for source in job.schema.state.values():
         column, types = source.column, graph.profile.node_types

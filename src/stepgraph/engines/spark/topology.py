@@ -7,13 +7,12 @@ those by source to push messages, or those by target to pull them.
 import re
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from stepgraph.compiler.schema import Schema
-from stepgraph.engines.spark.graph import SparkGraph
 from stepgraph.engines.spark.ids import SparkIds
 from stepgraph.engines.spark.routing import by_owner, edges_from, owners_of, send_edges
 from stepgraph.engines.spark.stages import Stage
@@ -22,6 +21,9 @@ from stepgraph.errors import ProgramError
 from stepgraph.graph.csr import count_targets
 from stepgraph.graph.shard import Direction, Shard
 from stepgraph.runtime.plan import plan_for
+
+if TYPE_CHECKING:
+    from stepgraph.engines.spark.graph import SparkGraph
 
 
 class _Numbers:
@@ -44,7 +46,7 @@ def with_ids(error: ProgramError, ids: SparkIds) -> ProgramError:
 class Topology:
     """Its stages have the record "edges", and are made when a round first needs them."""
 
-    def __init__(self, graph: SparkGraph, schema: Schema) -> None:
+    def __init__(self, graph: "SparkGraph", schema: Schema) -> None:
         plan, self._graph, columns = plan_for(schema), graph, schema.edge_columns
         self._route = schema.direction, columns if plan.has_along else ()
         self._walked = [
