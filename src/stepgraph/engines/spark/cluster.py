@@ -1,7 +1,10 @@
 """Finding a Spark session, or starting one."""
 
+import atexit
 import os
+import shutil
 import sys
+import tempfile
 import warnings
 
 from pyspark.errors import PySparkRuntimeError
@@ -42,14 +45,19 @@ def session(master: str | None = None) -> SparkSession:
     if not submitted and settings["spark.master"].startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("SPARK_LOCAL_HOSTNAME", "localhost")
-        settings |= (
-            _LOOPBACK
-            | _QUIET
-            | {"spark.driver.memory": f"{max(memory.available() // 3 >> 20, 1024)}m"}
-        )
+        settings |= _LOOPBACK | _QUIET
+        settings["spark.driver.memory"] = f"{max(memory.available() // 3 >> 20, 1024)}m"
+        settings["spark.driver.defaultJavaOptions"] = f'"-Djava.io.tmpdir={_private_folder()}"'
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
             return SparkSession.builder.config(map=dict(settings)).getOrCreate()
     except PySparkRuntimeError as error:
         raise InputError(f"Spark did not start: {error} It needs Java 17 or later") from error
+
+
+def _private_folder() -> str:
+    """For Spark's shuffle files, which hold the graph and which any user could otherwise read."""
+    folder = tempfile.mkdtemp(prefix="stepgraph-spark-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
