@@ -4,16 +4,13 @@ Cells are put and checked one at a time through the client's ordinary calls, whi
 with the product's codecs.
 """
 
-import contextlib
-import faulthandler
-import itertools
 import os
 import secrets
 import subprocess
 
 import pytest
 from jpype import JByte
-from servers.process import LOOPBACK, Server, free_ports, hadoop_xml, java, zookeeper
+from servers.process import LOOPBACK, Database, Server, free_ports, java, zookeeper
 
 from stepgraph.stores.tables import accumulo as product
 from stepgraph.stores.tables.jars import classpath
@@ -26,38 +23,29 @@ SERVER = (
 INSTANCE = "trial"
 
 
-class Accumulo(contextlib.ExitStack):
-    """Runs while in `with`. A client finds it by the variables in `environment`."""
-
-    scanner_seconds = 3
+class Accumulo(Database):
     auths = ("A", "B", "C", "top secret")
 
     def __init__(self, folder):
-        super().__init__()
-        self.folder = folder
+        super().__init__(folder)
         self.environment = {"ACCUMULO_CONF_DIR": str(folder / "client")}
         self.properties = folder / "client" / "accumulo-client.properties"
         self.password = secrets.token_hex()
-        self.names = (f"table{number}" for number in itertools.count())
         self.port, self.manager_port, self.tablet_port = free_ports(3)
 
-    def __enter__(self):
-        faulthandler.disable()  # a JVM handles SIGSEGV as part of its ordinary work
+    def _start(self):
         self.load = product.Accumulo.client()
         self._configure()
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(zookeeper(classpath(*SERVER), self.folder, self.port))
-            init = ["--instance-name", INSTANCE, "--user", "root", "--password", self.password]
-            with (self.folder / "init.log").open("w") as log:
-                subprocess.run(self._command("init", *init), stdout=log, stderr=log, check=True)
-            self.tablets = stack.enter_context(self._daemon("tserver", self.tablet_port))
-            stack.enter_context(self._daemon("manager", self.manager_port))
-            builder = self._class("client.Accumulo").newClient().from_(str(self.properties))
-            self.client = stack.enter_context(builder.build())
-            self.tables = self.client.tableOperations()
-            self.client.securityOperations().changeUserAuthorizations("root", self._auths(None))
-            self.push(stack.pop_all())
-        return self
+        self.enter_context(zookeeper(classpath(*SERVER), self.folder, self.port))
+        init = ["--instance-name", INSTANCE, "--user", "root", "--password", self.password]
+        with (self.folder / "init.log").open("w") as log:
+            subprocess.run(self._command("init", *init), stdout=log, stderr=log, check=True)
+        self.tablets = self.enter_context(self._daemon("tserver", self.tablet_port))
+        self.enter_context(self._daemon("manager", self.manager_port))
+        builder = self._class("client.Accumulo").newClient().from_(str(self.properties))
+        self.client = self.enter_context(builder.build())
+        self.tables = self.client.tableOperations()
+        self.client.securityOperations().changeUserAuthorizations("root", self._auths(None))
 
     def url(self, table, query=""):
         return f"accumulo://{INSTANCE}/{table}" + (f"?{query}" if query else "")
@@ -160,9 +148,6 @@ class Accumulo(contextlib.ExitStack):
             (self.properties, client),
         ):
             path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        # The default local file system buffers the log, which a killed server would then lose.
-        raw = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem"}
-        hadoop_xml(self.folder / "core-site.xml", raw)
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,12 @@ with the product's codecs. `happybase()` is a client that shares nothing at all.
 """
 
 import contextlib
-import faulthandler
-import itertools
 import os
 
 import happybase
 import pytest
 from jpype import JLong
-from servers.process import LOOPBACK, Server, free_ports, hadoop_xml, java, zookeeper
+from servers.process import LOOPBACK, Database, Server, free_ports, hadoop_xml, java, zookeeper
 
 from stepgraph.stores.tables import hbase as product
 from stepgraph.stores.tables.jars import classpath
@@ -31,36 +29,27 @@ VISIBILITY = "org.apache.hadoop.hbase.security.visibility.VisibilityController"
 SUPERUSER = "hbase"
 
 
-class HBase(contextlib.ExitStack):
-    """Runs while in `with`. Given `auths`, it enforces labels, and the user holds those."""
-
-    scanner_seconds = 3
+class HBase(Database):
+    """Given `auths`, it enforces labels, and the user holds those."""
 
     def __init__(self, folder, auths=()):
-        super().__init__()
-        self.folder = folder
+        super().__init__(folder)
         self.auths = auths
-        self.environment = {}
-        self.names = (f"table{number}" for number in itertools.count())
         self.port, self.master_port, self.region_port, self.gateway_port = free_ports(4)
 
-    def __enter__(self):
-        faulthandler.disable()  # a JVM handles SIGSEGV as part of its ordinary work
+    def _start(self):
         self.load = product.HBase.client()
         self._configure()
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(zookeeper(classpath(*SERVER), self.folder, self.port))
-            master = self._daemon(SERVER, "master.HMaster", self.master_port)
-            self.regions = self._daemon(SERVER, "regionserver.HRegionServer", self.region_port)
-            stack.enter_context(master)
-            stack.enter_context(self.regions)
-            self.connection = stack.enter_context(self._connect(None))
-            self.admin = self.connection.getAdmin()
-            master.wait_until(lambda: "completed initialization" in master.log.read_text())
-            if self.auths:
-                master.wait_until(self._grant)
-            self.push(stack.pop_all())
-        return self
+        self.enter_context(zookeeper(classpath(*SERVER), self.folder, self.port))
+        master = self._daemon(SERVER, "master.HMaster", self.master_port)
+        self.regions = self._daemon(SERVER, "regionserver.HRegionServer", self.region_port)
+        self.enter_context(master)
+        self.enter_context(self.regions)
+        self.connection = self.enter_context(self._connect(None))
+        self.admin = self.connection.getAdmin()
+        master.wait_until(lambda: "completed initialization" in master.log.read_text())
+        if self.auths:
+            master.wait_until(self._grant)
 
     def url(self, table, query=""):
         return f"hbase://{LOOPBACK}:{self.port}/{table}" + (f"?{query}" if query else "")
@@ -192,9 +181,6 @@ class HBase(contextlib.ExitStack):
             settings["hbase.coprocessor.master.classes"] = VISIBILITY
             settings["hbase.coprocessor.region.classes"] = VISIBILITY
         hadoop_xml(self.folder / "hbase-site.xml", settings)
-        # The default local file system buffers the log, which a killed server would then lose.
-        raw = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem"}
-        hadoop_xml(self.folder / "core-site.xml", raw)
         ready = "log4j.logger.org.apache.hadoop.hbase.master.HMaster=INFO\n"
         (self.folder / "log4j.properties").write_text(LOGGING + ready)
 

@@ -1,7 +1,9 @@
 """A real server as a child process: on loopback alone, logged to a file, and always stopped."""
 
 import contextlib
+import faulthandler
 import ipaddress
+import itertools
 import os
 import signal
 import socket
@@ -89,6 +91,33 @@ class Server:
     def assert_loopback(self):
         """Check that the server listens on loopback alone, and return its ports."""
         return assert_loopback(self.members())
+
+
+class Database(contextlib.ExitStack):
+    """Some servers that run while in `with`. A client finds them by the `environment`.
+
+    A subclass's `_start` enters each of them on this stack.
+    """
+
+    scanner_seconds = 3
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.environment = {}
+        self.names = (f"table{number}" for number in itertools.count())
+
+    def __enter__(self):
+        faulthandler.disable()  # a JVM handles SIGSEGV as part of its ordinary work
+        # The default local file system buffers the log, which a killed server would then lose.
+        raw = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem"}
+        hadoop_xml(self.folder / "core-site.xml", raw)
+        try:
+            self._start()
+        except BaseException:
+            self.close()
+            raise
+        return self
 
 
 def assert_loopback(processes):
