@@ -163,3 +163,5 @@ def test_a_misspelt_column_is_no_empty_graph(server, read):
         read(server.url(table, f"{CHILDREN}&columns=cf:wieght"))
     with pytest.raises(InputError, match="say where the graph is"):
         read(server.url(table))
+    with pytest.raises(InputError, match="a list of children is text"):
+        read(server.url(table, f"{CHILDREN}&binary=children:int32"))

@@ -58,6 +58,15 @@ def test_binary_numbers_as_happybase_sees_them(hbase):
             tables.write_table(frame("id total", (misfit, 1)), url)
 
 
+def test_a_misspelt_binary_column_is_not_written_as_text(hbase):
+    table, result = hbase.create(), frame("id total", (1, 2))
+    with pytest.raises(OutputError, match="binary= names 'totl', but the result has id, total"):
+        tables.write_table(result, hbase.url(table, "binary=totl:int64"))
+    assert hbase.rows(table) == {}
+    tables.write_table(result, hbase.url(table, "edges=cf&binary=weight:int64"))
+    assert hbase.rows(table) == {"1": {"stepgraph:total": "2"}}
+
+
 @pytest.mark.parametrize("versions", [1, 3])
 def test_a_second_run_leaves_no_stale_root_and_touches_nothing_else(server, versions):
     table = server.create(splits=["c"], versions=versions)

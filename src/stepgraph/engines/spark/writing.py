@@ -1,15 +1,19 @@
 """Writing a result from the executors: to part files, a database table or standard output."""
 
 import os
+import zlib
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
 
 from stepgraph.engines.spark.places import require_written
+from stepgraph.engines.spark.routing import by_owner
 from stepgraph.engines.spark.shipping import Shipment
 from stepgraph.engines.spark.stages import Stage
 from stepgraph.engines.spark.tasks import Post
+from stepgraph.errors import StepgraphError
 from stepgraph.formats.reader import Share
 from stepgraph.stores import tables as stores
 from stepgraph.stores.outputs import Output
@@ -69,4 +73,30 @@ def _write_cells(tables: Tables, output: Output) -> None:
         output.location, kept.run()[0], labels=output.labels, drop_labels=output.drop_labels
     )
     shipment = Shipment(kept.context, writer)
-    writer.finish(sum(kept.then(lambda post: shipment.open().write(post.one("table"))).run()))
+    if writer.encoder.scatters:
+        storing = _stored_by_row(kept, shipment)
+    else:
+        storing = kept.then(lambda post: shipment.open().write(post.one("table")))
+    try:
+        written = sum(storing.run())
+    except StepgraphError as error:  # Other tasks may have stored their cells.
+        raise stores.partly_written(str(error)) from error
+    writer.finish(written)
+
+
+def _stored_by_row(tables: Stage, writer: Shipment) -> Stage:
+    """A stage that stores the cells, once those of each row have met in one task."""
+    width = tables.width
+
+    def deal(post: Post) -> None:
+        cells = writer.open().encoder.encode(post.one("table"))
+        post.keep("cells", cells.clear())
+        for owner, own in by_owner(np.fromiter(map(zlib.crc32, cells["row"]), np.int64) % width):
+            post.send(owner, "cells", cells[own])
+
+    def store(post: Post) -> Any:
+        return writer.open().put(writer.open().encoder.merged(pl.concat(post.all("cells"))))
+
+    dealt = tables.then(deal, width=width)
+    dealt.run()
+    return dealt.then(store)

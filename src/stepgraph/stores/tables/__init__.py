@@ -14,6 +14,7 @@ __all__ = [
     "check_output",
     "is_table",
     "open_writer",
+    "partly_written",
     "plan",
     "read",
     "write_graph",
@@ -30,7 +31,13 @@ def is_table(location: object) -> TypeGuard[Location]:
 
 if TYPE_CHECKING:
     from stepgraph.stores.tables.reading import plan, read
-    from stepgraph.stores.tables.writing import check_output, open_writer, write_graph, write_table
+    from stepgraph.stores.tables.writing import (
+        check_output,
+        open_writer,
+        partly_written,
+        write_graph,
+        write_table,
+    )
 else:
 
     def __getattr__(name):

@@ -59,6 +59,8 @@ class AddressDecoder(Decoder):
                 f"{address}: say where the graph is, with children=FAMILY:QUALIFIER or "
                 "edges=FAMILY, and columns=FAMILY:QUALIFIER,... for vertex columns"
             )
+        if address.children and "children" in address.binary:
+            raise InputError(f"{address}: a list of children is text; for binary ids, use edges=")
         links = [str(column) for column in (address.children, address.edges) if column]
         others = "parents" if options.reverse else "children"
         self.description = f"{others} in {' and '.join(links)}" if links else "vertex columns"

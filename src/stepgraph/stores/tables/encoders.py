@@ -22,6 +22,9 @@ _KEY = ("row", "family", "qualifier")
 class Encoder(ABC, Generic[Data]):
     """Turns data into cells, all of which lie in its own `columns`."""
 
+    scatters = False
+    """Whether the data of different ids may give cells of one row, which must then be `merged`."""
+
     def __init__(self, address: Address, columns: Sequence[Column]) -> None:
         self.address = address
         self.columns = columns
@@ -29,6 +32,16 @@ class Encoder(ABC, Generic[Data]):
     @abstractmethod
     def encode(self, data: Data, /) -> pl.DataFrame:
         """The `row`, `family`, `qualifier` and `value` of cells, with those of a row together."""
+
+    def merged(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Cells in any order and with repeats, as `encode` gives them."""
+        cells = cells.unique()
+        self._refuse(cells, pl.struct(_KEY).is_duplicated(), "is given two values by the layout")
+        return cells.sort("row")
+
+    def _refuse(self, cells: pl.DataFrame, wrong: pl.Expr, problem: str) -> None:
+        for row, family, qualifier in cells.filter(wrong).select(_KEY).head(1).rows():
+            raise OutputError(f"{self.address.at(row)}: {Column(family, qualifier)} {problem}")
 
     def owns(self) -> pl.Expr:
         """Whether a cell is this encoder's to replace."""
@@ -62,6 +75,12 @@ class ResultEncoder(Encoder[pl.DataFrame]):
     def __init__(self, address: Address, names: Sequence[str]) -> None:
         super().__init__(address, [Column(address.family)])
         self.names = [name for name in names if name != "id"]
+        # The URL of the input may serve for the output too.
+        known = {"id", "weight", *names, *(column.name for column in address.columns)}
+        if names and (unknown := address.binary.keys() - known):
+            raise OutputError(
+                f"{address}: binary= names {min(unknown)!r}, but the result has {', '.join(names)}"
+            )
 
     def owns(self) -> pl.Expr:
         # Qualifiers need not be text, so the pattern is matched against their hexadecimal.
@@ -88,6 +107,8 @@ class ResultEncoder(Encoder[pl.DataFrame]):
 class LayoutEncoder(Encoder[pl.DataFrame]):
     """Whatever a user's `Layout.cells` says."""
 
+    scatters = True
+
     def __init__(self, address: Address, layout: Layout) -> None:
         super().__init__(address, Column.declared(layout, "writes"))
         self.layout = layout
@@ -99,14 +120,9 @@ class LayoutEncoder(Encoder[pl.DataFrame]):
             for cell in self.layout.cells(record)
             if Cell(*cell).value is not None
         ]
-        cells = pl.DataFrame(found, dict.fromkeys(Cell._fields, pl.Binary), orient="row").unique()
-        for misplaced, problem in (
-            (~self.owns(), "is not among the layout's `writes`"),
-            (pl.struct(_KEY).is_duplicated(), "is given two values by the layout"),
-        ):
-            for row, family, qualifier, _ in cells.filter(misplaced).head(1).iter_rows():
-                raise OutputError(f"{self.address.at(row)}: {Column(family, qualifier)} {problem}")
-        return cells.sort("row")
+        cells = pl.DataFrame(found, dict.fromkeys(Cell._fields, pl.Binary), orient="row")
+        self._refuse(cells, ~self.owns(), "is not among the layout's `writes`")
+        return self.merged(cells)
 
 
 class GraphEncoder(Encoder[Columns]):

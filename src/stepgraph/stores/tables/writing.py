@@ -25,6 +25,8 @@ from stepgraph.stores.tables.labels import conjunction
 from stepgraph.stores.tables.layout import Location
 from stepgraph.stores.tables.store import RefusalError, Store, connect
 
+_PARTLY_WRITTEN = ". The table is partly written: put that right and run again."
+
 
 @dataclass(frozen=True)
 class Writer(Generic[Data]):
@@ -36,14 +38,17 @@ class Writer(Generic[Data]):
 
     def write(self, data: Data) -> int:
         """Store all the rows of some ids, and return the number of cells."""
-        cells = self.encoder.encode(data)
-        with connect(self.encoder.address, _partly_written) as store:
+        return self.put(self.encoder.encode(data))
+
+    def put(self, cells: pl.DataFrame) -> int:
+        """Store cells that the encoder has made, and return their number."""
+        with connect(self.encoder.address, partly_written) as store:
             store.put(cells, conjunction(self.labels), self.time)
         return cells.height
 
     def finish(self, written: int = 0) -> None:
         """Delete what is stale. Given the sum of what `write` returned, check that it shows."""
-        with connect(self.encoder.address, _partly_written) as store:
+        with connect(self.encoder.address, partly_written) as store:
             if self._sweep(store, written) and (stale := self._sweep(store, written)):
                 raise RefusalError(
                     f"{stale:,} stale cells would not go; name their labels in auths="
@@ -54,7 +59,7 @@ class Writer(Generic[Data]):
         for keys in store.keys(self.encoder.columns):
             own = keys.filter(self.encoder.owns())
             for row in own.filter(pl.col("time") > self.time)["row"].head(1):
-                raise _partly_written(
+                raise partly_written(
                     f"{self.encoder.address.at(row)}: a cell is newer than this result; "
                     "look for another writer, or a wrong clock"
                 )
@@ -146,5 +151,6 @@ def _open(encoder: Encoder[Data], labels: frozenset[str], drop_labels: bool) -> 
     return Writer(encoder, labels, time.time_ns() // 1_000_000)
 
 
-def _partly_written(message: str) -> OutputError:
-    return OutputError(f"{message}. The table is partly written: put that right and run again.")
+def partly_written(message: str) -> OutputError:
+    """The error for a write that fails once it has begun."""
+    return OutputError(message.removesuffix(_PARTLY_WRITTEN) + _PARTLY_WRITTEN)
