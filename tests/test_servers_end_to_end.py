@@ -10,6 +10,7 @@ import pytest
 
 import stepgraph as sg
 from stepgraph.cli import status_of
+from stepgraph.stores.tables import Cell, Layout, Table
 
 pytestmark = pytest.mark.servers
 ROWS = {
@@ -106,14 +107,113 @@ def test_labels_follow_a_node_table_everywhere(accumulo, engine, tmp_path, monke
     assert capfd.readouterr().out == "id,distance,total,previous\na,0,1,\nc,1,6,a\n"
 
 
-def test_labelled_hbase_is_refused_to_a_file(labelled_hbase, tmp_path, capfd):
+def test_labelled_hbase_from_table_to_table(labelled_hbase, engine):
+    server = labelled_hbase
+    table, marks = server.create(splits=["b", "n"]), server.create(splits=["d"], versions=3)
+    for row, label in {"a": "", "c": "A", "m": "A&B", "r": "C", "x": "B"}.items():
+        server.put(table, {row: ROWS[row]}, label=label)
+    server.put(marks, {"c": {"stepgraph:root": "old"}}, time=1000)
+    server.put(marks, {"gone": {"stepgraph:root": "old"}}, label="A", time=1000)
+    source = server.url(table, "children=cf:children&auths=A,B")
+    assert stepgraph("roots", source, "--null", "-1", *engine, "-o", server.url(marks)) == 0
+    for auths in [], ["A", "C"], ["B", "C"]:
+        assert server.rows(marks, auths=auths) == {}
+    for auths in ["A", "B"], None:
+        assert server.rows(marks, auths=auths) == {
+            row: {"stepgraph:root": "a", "stepgraph:depth": depth}
+            for row, depth in {"a": "0", "c": "1", "m": "1", "x": "2"}.items()
+        }
+
+
+@pytest.fixture
+def secret(labelled_hbase, tmp_path, monkeypatch):
+    """The URL of a labelled graph, in an empty working folder."""
+    monkeypatch.chdir(tmp_path)
     table = labelled_hbase.create()
-    labelled_hbase.put(table, ROWS, label="A")
-    command = ["roots", labelled_hbase.url(table, "children=cf:children&auths=A"), "--null", "-1"]
-    assert stepgraph(*command, "-o", tmp_path / "roots.csv") == 1
-    assert "--drop-labels" in capfd.readouterr().err
-    assert stepgraph(*command, "-o", tmp_path / "roots.csv", "--drop-labels") == 0
-    assert pl.read_csv(tmp_path / "roots.csv").height == 7
+    labelled_hbase.put(table, {"a": {"cf:children": "b"}}, label="A")
+    return labelled_hbase.url(table, "children=cf:children&auths=A")
+
+
+def test_every_way_out_needs_drop_labels(secret, labelled_hbase, spark, engine):
+    graph = sg.read(secret, engine="spark" if engine else None)
+    result, table = sg.mark_roots(graph), labelled_hbase.url(labelled_hbase.create())
+    unlabelled = sg.mark_roots({"from": ["a"], "to": ["b"]})
+    for attempt in (
+        result.to_spark,
+        lambda: result.write("out.csv", parts=2),
+        lambda: result.plot("out.svg"),
+        lambda: result.report("out.html"),
+        lambda: sg.Result.of(result, about=unlabelled).write("out.csv"),
+        lambda: sg.Result.of(unlabelled, about=result).report("out.html"),
+        lambda: sg.mark_roots(result.graph.leaving("is_root"), output="out.csv"),
+        lambda: sg.pagerank(graph, output=table, checkpoint="saved"),
+        lambda: sg.pagerank(graph, output=table, keep_iterations=True),
+        lambda: sg.pagerank(graph, output=table, plot="out.svg"),
+        lambda: sg.pagerank(graph, output=table, report="out.html"),
+    ):
+        with pytest.raises(sg.OutputError, match="--drop-labels"):
+            attempt()
+    assert os.listdir() == []
+    assert "is_root" in unlabelled._repr_html_()
+    assert "is_root" not in result._repr_html_()
+    assert list(map(tuple, result.to_spark(drop_labels=True).collect())) == [
+        ("a", True),
+        ("b", False),
+    ]
+
+
+def test_commands_put_labelled_data_in_a_file_only_on_request(secret, capfd):
+    for command in (
+        ["roots", secret, "-o", "roots.csv"],
+        ["convert", secret, "edges.csv"],
+        ["convert", secret, "graph.sg"],
+    ):
+        assert stepgraph(*command) == 1
+        assert "--drop-labels" in capfd.readouterr().err
+        assert not os.path.exists(command[-1])
+        assert stepgraph(*command, "--drop-labels") == 0
+    assert pl.read_csv("roots.csv").rows() == [("a", "a", 0), ("b", "a", 1)]
+    assert sg.read("edges.csv").edges.rows() == sg.read("graph.sg").edges.rows() == [("a", "b")]
+
+
+def test_a_job_keeps_its_labels_through_a_data_frame(secret, labelled_hbase):
+    @sg.algorithm
+    def leaves(graph, **options):
+        return sg.mark_roots(sg.Graph(graph.edges, reverse=True), **options)
+
+    table = labelled_hbase.create()
+    result = leaves(secret, output=labelled_hbase.url(table))
+    assert labelled_hbase.rows(table, auths=["B"]) == {}
+    marks = column(labelled_hbase.rows(table, auths=["A"]), "stepgraph:is_root")
+    assert marks == {"a": "false", "b": "true"}
+    assert sg.mark_roots(result.graph).is_labelled
+
+
+def test_cells_that_several_shards_give(hbase, engine):
+    class Kinds(Layout):
+        writes = ("out",)
+
+        def __init__(self, value):
+            self.value = value
+
+        def cells(self, record):
+            yield Cell("kinds", "out", "seen", record.get(self.value, "yes"))
+
+    table, where = hbase.create(), {"engine": "spark", "shards": 2} if engine else {}
+    result = sg.mark_roots({"from": ["1", "1", "3"], "to": ["2", "3", "x"]}, **where)
+    result.write(Table(hbase.url(table), Kinds(None)))
+    assert hbase.rows(table) == {"kinds": {"out:seen": "yes"}}
+    two_rows = sg.mark_roots({"from": [1], "to": [2]}, **where)
+    with pytest.raises(sg.OutputError, match="'out:seen' is given two values"):
+        two_rows.write(Table(hbase.url(table), Kinds("id")))
+
+
+def test_one_shard_that_fails_leaves_the_table_partly_written(hbase, spark):
+    table = hbase.create()
+    result = sg.mark_roots({"from": [1], "to": [2**40]}, engine="spark", shards=2)
+    with pytest.raises(sg.OutputError, match=r"is no int32.*partly written"):
+        result.write(hbase.url(table, "binary=id:int32"))
+    assert hbase.rows(table) == {"\0\0\0\1": {"stepgraph:is_root": "true"}}
 
 
 def test_the_layout_in_the_manual(hbase, engine):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import polars as pl
 
-from stepgraph.api.graph import Graph, timing
+from stepgraph.api.graph import Graph, check_keywords, timing
 from stepgraph.api.options import Location, OutputOptions
 from stepgraph.engines.interface import Outcome, Shape, holding
 from stepgraph.engines.local import LocalOutcome
@@ -18,7 +18,7 @@ from stepgraph.runtime.driver import Stopped
 from stepgraph.runtime.history import History, shown_totals
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.tables import in_ids
-from stepgraph.stores.outputs import Output
+from stepgraph.stores.outputs import Output, require_unlabelled
 from stepgraph.stores.places import printable
 
 if TYPE_CHECKING:  # What draws is imported on first use, since every run would wait for it.
@@ -64,6 +64,8 @@ class Result:
     def __init__(self, finished: Finished, shape: Shape = _unchanged) -> None:
         self._finished, self._shape = finished, shape
         self._last = finished.table_from or finished
+        self._labels = finished.graph._stored.profile.labels
+        """Those of every graph that the result may have come from."""
         self.supersteps = finished.supersteps
         """Under an asynchronous schedule, the rounds between shards."""
         self.stopped = finished.stopped
@@ -86,6 +88,7 @@ class Result:
         In a job of several runs, `about` is the one whose graph, history and counters to report.
         """
         made = cls(replace((about or result)._finished, table_from=result._finished), shape)
+        made._labels = result._labels | (about or result)._labels
         vars(made).update(answers)
         return made
 
@@ -100,7 +103,8 @@ class Result:
 
         small = self._finished.graph.num_vertices <= _PREVIEWED_VERTICES
         at_hand = small and isinstance(self._last.outcome, LocalOutcome)
-        head = self.head(notebook.PREVIEW_ROWS + 1) if at_hand else None
+        # A notebook is saved to a file, with what its cells show.
+        head = self.head(notebook.PREVIEW_ROWS + 1) if at_hand and not self._labels else None
         return notebook.of_result(self._title, self.summary(), self.answers, head)
 
     @property
@@ -114,7 +118,7 @@ class Result:
     @property
     def is_labelled(self) -> bool:
         """Whether the input had visibility labels, which `write` carries or refuses to lose."""
-        return bool(self._finished.graph._stored.profile.labels)
+        return bool(self._labels)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -129,14 +133,17 @@ class Result:
         shape = self._shape  # The function is sent to the shards, and must not take `self` along.
         return self._last.outcome.table(lambda table: summarise(shape(table)))
 
-    def to_spark(self) -> Any:
+    def to_spark(self, *, drop_labels: bool = False) -> Any:
         """The table as a Spark DataFrame. From the Spark engine, it never passes the driver."""
+        require_unlabelled(self._labels, drop_labels, "a Spark DataFrame")
         return self._last.outcome.to_spark(self._shape)
 
     @cached_property
     def graph(self) -> Graph:
         """The graph with the program's state as node columns, for another program to start from."""
-        return Graph._of(self._last.outcome.graph(), self._finished.graph._inputs)
+        stored = self._last.outcome.graph()
+        stored.profile = replace(stored.profile, labels=self._labels)
+        return Graph._of(stored, self._finished.graph._inputs)
 
     @cached_property
     def history(self) -> pl.DataFrame:
@@ -170,10 +177,10 @@ class Result:
 
     def write(self, location: Any, **options: Unpack[OutputOptions]) -> None:
         """Write the table to a file, a URL or a database table. `-` is CSV on standard output."""
-        graph = self._finished.graph
-        output = output_for(location, graph._stored.profile.labels, options)
+        check_keywords(options, OutputOptions)
+        output = output_for(location, self._labels, options)
         with timing(self.seconds, "write"):
-            output.check_for_table(graph._inputs, folder=None)
+            output.check_for_table(self._finished.graph._inputs, folder=None)
             self._last.outcome.write(self._shape, output)
 
     @property
@@ -225,10 +232,15 @@ class Result:
     def _checked(self, kind: str, file: Location, overwrite: bool, drop_labels: bool) -> Output:
         from stepgraph.report import files
 
-        graph = self._finished.graph
-        output = Output(file, None, overwrite, graph._stored.profile.labels, drop_labels)
-        files.check(kind, output, graph._inputs)
+        output = Output(file, None, overwrite, self._labels, drop_labels)
+        files.check(kind, output, self._finished.graph._inputs)
         return output
+
+    def _derive_from(self, graph: Graph) -> None:
+        """Take on a graph's labels, which a job may have lost by way of a data frame."""
+        if not graph._stored.profile.labels <= self._labels:
+            self._labels |= graph._stored.profile.labels
+            vars(self).pop("graph", None)
 
     def summary(self) -> dict[str, Any]:
         """The answer and the run's figures, as `--json` prints them."""

@@ -1,7 +1,7 @@
 """A job from input to output, which may be several runs. It refuses early and cleans up last."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -65,7 +65,7 @@ def algorithm(function: Callable[Concatenate[Graph, _P], _R]) -> Callable[Concat
         options = {name: keywords.pop(name) for name in keywords.keys() & Options.__optional_keys__}
         if unknown := keywords.keys() - set(function.__code__.co_varnames[1:]):
             raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
-        passed = {name: options[name] for name in _FOR_EACH_RUN if name in options}
+        passed = _among(options, _FOR_EACH_RUN)
         return perform(
             graph, options, lambda read: function(read, *arguments, **keywords, **passed)
         )
@@ -83,6 +83,7 @@ def perform(given: Any, options: dict[str, Any], work: Callable[[Graph], _R]) ->
         _check_labels(graph, options)
         with timing(task.seconds, "run"):
             result = work(graph)
+        result._derive_from(graph)
         _write(result, task)
     if options.get("checkpoint") and result.stopped != "capped":
         from stepgraph.runtime import checkpoint
@@ -116,16 +117,17 @@ def _check_outputs(given: Any, options: dict[str, Any]) -> None:
 
 def _write(result: Result, task: Task) -> None:
     options = task.options
-    for name in ("output", *_SHOWINGS):
+    if options.get("output") is not None:
+        task.report(Progress("writing"))
+        result.write(options["output"], **_among(options, OutputOptions.__optional_keys__))
+    for name in _SHOWINGS:
         if options.get(name) is not None:
             task.report(Progress("writing"))
-            write = result.write if name == "output" else getattr(result, name)
-            keys = (
-                OutputOptions.__optional_keys__
-                if name == "output"
-                else {"overwrite", "drop_labels"}
-            )
-            write(options[name], **{key: options[key] for key in options.keys() & keys})
+            getattr(result, name)(options[name], **_among(options, ("overwrite", "drop_labels")))
+
+
+def _among(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options[name] for name in names if name in options}
 
 
 def _announce(task: Task, compiling: bool) -> None:
@@ -145,7 +147,7 @@ def _graph(given: Any, task: Task) -> Graph:
             raise InputError(f"the graph has been read already; give {misplaced[0]} to sg.read")
         graph = given
     else:
-        keywords = {name: options[name] for name in options.keys() & ReadKeywords.__optional_keys__}
+        keywords = _among(options, ReadKeywords.__optional_keys__)
         graph = Graph(given, options.get("nodes"), **keywords | {"progress": task.report})  # type: ignore[arg-type]
         task.seconds["compile"] += graph._seconds["compile"]
     task.seconds["read"] = graph._seconds.get("read", 0.0)
@@ -156,7 +158,7 @@ def _check_labels(graph: Graph, options: dict[str, Any]) -> None:
     if labels := graph._stored.profile.labels:
         if options.get("output") is not None:
             output_for(options["output"], labels, options).check()
-        for name in ("checkpoint", "keep_iterations", "report", "plot"):
+        for name in ("checkpoint", "keep_iterations", *_SHOWINGS):
             if options.get(name):
                 require_unlabelled(
                     labels, options.get("drop_labels", False), f"--{name.replace('_', '-')}"
