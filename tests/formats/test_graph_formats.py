@@ -274,3 +274,9 @@ def test_merged_cells_notes_and_repeated_headers_in_a_workbook(load):
 def test_a_formula_with_no_saved_value_is_not_a_blank(load):
     with pytest.raises(InputError, match="row 3: the formula in column B"):
         load(workbook([["task", "predecessors"], ["a"], ["b", "=A2"]]), "g.xlsx")
+
+
+def test_an_edge_list_of_networkx_with_no_weights(load):
+    assert edges(load("1 2 {}\r\n2 3 {}\r\n")) == [(1, 2), (2, 3)]
+    with pytest.raises(InputError, match="line 2: expected two ids"):
+        load("1 2 {}\n2 3 {'colour': 'red'}\n")

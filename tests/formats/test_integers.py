@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -26,3 +27,18 @@ def test_it_reads_plain_integers_and_nothing_else(pairs):
         ]
     else:
         assert found is None
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_whatever_is_accepted_is_spelt_exactly_as_python_spells_it():
+    chance, accepted = random.Random(0), 0
+    marks = [",", "\n", "\r\n"] * 4 + [*"-0\r/:µ"]
+    for _ in range(3000):
+        digits = (str(chance.randrange(10 ** chance.randint(0, 20))) for _ in range(3))
+        text = "".join(chance.choice(["", word]) + chance.choice(marks) for word in digits) + "\n"
+        if fields := integers.parse(text.encode(), b","):
+            pairs = zip(*fields, strict=True)
+            found = ["" if gap >= integers.BLANK else str(value) for value, gap in pairs]
+            assert found == re.split(r",|\r?\n", text)[:-1]
+            accepted += 1
+    assert accepted > 500

@@ -49,6 +49,7 @@ def test_scipys_matrix_market(load, seed, field, symmetry):
         ("g.graphml", nx.write_graphml),
         ("g.adjlist", nx.write_adjlist),
         ("g.edgelist", nx.write_weighted_edgelist),
+        ("g.edgelist", nx.write_edgelist),
     ],
 )
 def test_networkx(load, seed, name, write):

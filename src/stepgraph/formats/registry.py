@@ -127,6 +127,15 @@ _ALL_FORMATS = (
         unfit_id=_NOT_A_WORD,
         holds=_LISTS | {"value"},
     ),
+    Format(
+        "edgelist",
+        (),
+        "edgelist:EdgeListReader",
+        graph_writer="edgelist:write_graph",
+        unfit_id=_NOT_A_WORD,
+        holds=frozenset({EDGE_WEIGHTS}),
+        signature=r"(?m)\S++[ \t]\S++[ \t]\{('.*)?\}$",
+    ),
     Format("id-value", (), "giraph:IdValueReader", table_writer="giraph:write_id_value"),
     Format(
         "graphalytics",
