@@ -174,8 +174,8 @@ object_folders.LEASE_SECONDS, object_folders._REQUESTS = 3.0, 1
 signals = [signal]
 
 def trace(frame, event, value):
-    placing = frame.f_code.co_name == "locked" and frame.f_locals["name"] == "part-new-1"
-    if placing and signals:
+    placing = frame.f_code.co_name == "<lambda>" and frame.f_locals.get("name") == "part-new-1"
+    if placing and "copy" in frame.f_locals and signals:
         os.kill(os.getpid(), signals.pop())
 
 threading.settrace(trace)
@@ -200,7 +200,23 @@ def test_an_s3_folder_survives_a_kill_in_the_last_copy(s3):
     with pytest.raises(InputError, match="unfinished"):
         edges(f"{out}/part-*")
     write_parts(out, 2, 1)
-    assert (runs(out), names(out)) == ([2], ["_SUCCESS", "part-0"])
+    assert (runs(out), names(s3)) == ([2], ["out/_SUCCESS", "out/part-0"])
+
+
+def test_what_a_killed_writer_left_on_s3_never_passes_for_old_output(s3):
+    out = f"{s3}/out"
+    for _ in range(2):
+        assert signalled_in_copy(out, signal.SIGKILL).wait() == -signal.SIGKILL
+        with pytest.raises(InputError, match="unfinished"):
+            edges(out)
+    assert signalled_in_copy(out, signal.SIGINT).wait() != 0
+    assert names(out) == []
+
+
+def test_the_second_of_two_folder_writers_loses(place):
+    with pytest.raises(OutputError, match="already exists"), atomic_folder(f"{place}/out", False):
+        write_parts(f"{place}/out", 1, 1)
+    assert names(place) == ["out/_SUCCESS", "out/part-0"]
 
 
 def test_an_s3_folder_is_put_back_after_a_failure_in_the_last_copy(s3):

@@ -5,11 +5,12 @@ import io
 import os
 import posixpath
 import re
+import secrets
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from stepgraph.errors import InputError, StepgraphError
 from stepgraph.formats.compression import decompressed
@@ -175,7 +176,7 @@ def _file_or_folder(filesystem: Any, location: str, path: str) -> list[File]:
                 return [_piped(location, stream)]
         return [File(location, found["size"])]
     names = entries(filesystem, path)
-    if LOCK in names and SUCCESS not in names and (kept := kept_copy(filesystem, path)):
+    if LOCK in names and SUCCESS not in names and (kept := LockNote.read(filesystem, path).kept):
         return _file_or_folder(filesystem, location.rstrip("/").removesuffix(path) + kept, kept)
     _require_finished(names, location)
     files = []
@@ -203,11 +204,30 @@ def listed_in(filesystem: Any, marker: str) -> list[str]:
         return []
 
 
-def kept_copy(filesystem: Any, path: str) -> str | None:
-    """Where the writer that locked an S3 folder has kept the old output, if it has."""
-    name = next(iter(listed_in(filesystem, f"{path}/{LOCK}")), "")
-    is_ours = re.fullmatch(r"\.[\w.-]+\.tmp", name)
-    return posixpath.join(posixpath.dirname(path), name) if is_ours else None
+class LockNote(NamedTuple):
+    """What the lock of an S3 folder says: a line each, and then a line a name."""
+
+    kept: str | None
+    """Where the whole of the old output is, while the folder is not whole."""
+    staging: str | None
+    names: list[str]
+    """What the folder may hold. Empty until a writer begins to change it."""
+
+    @classmethod
+    def read(cls, filesystem: Any, folder: str) -> "LockNote":
+        lines = listed_in(filesystem, f"{folder}/{LOCK}")
+        kept, staging = (
+            posixpath.join(posixpath.dirname(folder), name)
+            if re.fullmatch(r"\.[\w.-]+\.tmp", name)
+            else None
+            for name in [*lines, "", ""][:2]
+        )
+        return cls(kept, staging, lines[3:])
+
+    def encoded(self) -> bytes:
+        """With a nonce, so that each writing has an ETag of its own."""
+        folders = (posixpath.basename(path or "") for path in (self.kept, self.staging))
+        return "\n".join([*folders, secrets.token_hex(8), *self.names]).encode()
 
 
 def entries(filesystem: Any, path: str) -> dict[str, dict[str, Any]]:

@@ -5,8 +5,6 @@ in, with `_SUCCESS` last. If it fails it puts the old ones back. If it is killed
 and leads readers and the next writer to the copy.
 """
 
-import posixpath
-import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from stepgraph.stores.files import LOCK, SUCCESS, kept_copy, listed_in
+from stepgraph.stores.files import LOCK, SUCCESS, LockNote
 from stepgraph.stores.places import beside
 
 LEASE_SECONDS = 60.0
@@ -25,26 +23,22 @@ _REQUESTS = 8
 
 def put_in_place(filesystem: Any, staging: str, path: str, overwrite: bool) -> None:
     lock = _Lock(filesystem, path)
-    lock.take(wait=overwrite)
+    abandoned = lock.take(staging, wait=overwrite)
     with lock.renewed():
-        _Replacement(filesystem, path, lock).run(staging, overwrite)
+        _Replacement(filesystem, path, lock).run(staging, abandoned, overwrite)
 
 
 class _Lock:
-    """An object that is only ever written on a condition, so that one writer holds it.
-
-    Its lines are the name of the kept copy, a nonce, and the names of the folder's objects.
-    """
+    """An object that is only ever written on a condition, so that one writer holds it."""
 
     def __init__(self, filesystem: Any, folder: str) -> None:
-        self.kept: str | None = None
-        """Where the whole of the old output is, while the folder is not whole."""
-        self.names: list[str] = []
+        self.note = LockNote(None, None, [])
         self._filesystem, self._folder, self._path = filesystem, folder, f"{folder}/{LOCK}"
         self._tag, self._written = "", 0.0
         self._turn = threading.Lock()
 
-    def take(self, wait: bool) -> None:
+    def take(self, staging: str, wait: bool) -> str | None:
+        """Returns the staging folder of the dead writer that it was taken from, if any."""
         seen, since = None, 0.0
         while True:
             try:
@@ -56,10 +50,12 @@ class _Lock:
             if tag != seen:
                 seen, since = tag, time.monotonic()
             if tag is None or time.monotonic() - since > LEASE_SECONDS:
-                self.kept = kept_copy(self._filesystem, self._folder) if tag else None
-                self.names = listed_in(self._filesystem, self._path)[2:] if tag else []
+                last = LockNote(None, None, [])
+                if tag:
+                    last = LockNote.read(self._filesystem, self._folder)
+                self.note = last._replace(staging=staging)
                 if self._write(tag):
-                    return
+                    return last.staging
             time.sleep(LEASE_SECONDS / _RENEWALS)
 
     def renew(self, now: bool = False) -> None:
@@ -94,11 +90,10 @@ class _Lock:
 
     def _write(self, tag: str | None) -> bool:
         """Whether the lock still had this tag, or with None was still absent."""
-        lines = [posixpath.basename(self.kept or ""), secrets.token_hex(8), *self.names]
         condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
         started = time.time()
         try:
-            reply = self._filesystem.pipe_file(self._path, "\n".join(lines).encode(), **condition)
+            reply = self._filesystem.pipe_file(self._path, self.note.encoded(), **condition)
         except OSError as error:
             answer = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
             status = answer.get("HTTPStatusCode")
@@ -113,33 +108,38 @@ class _Replacement:
     def __init__(self, filesystem: Any, path: str, lock: _Lock) -> None:
         self._filesystem, self._path, self._lock = filesystem, path, lock
 
-    def run(self, staging: str, overwrite: bool) -> None:
+    def run(self, staging: str, abandoned: str | None, overwrite: bool) -> None:
         lock, spare = self._lock, beside(self._path)
-        inherited, touched = lock.kept, False
+        inherited, broken = lock.note.kept, bool(lock.note.names)
+        self._remove(abandoned)  # Should its writer wake, it will have nothing left to copy.
         try:
             old = self._names(self._path)
             if old and not overwrite:
                 raise FileExistsError(self._path)
-            if old and (SUCCESS in old or not inherited):
+            broken = broken and SUCCESS not in old  # A killed writer may have finished.
+            kept = inherited
+            if not broken:
                 self._copy(self._path, spare, old)
-                lock.kept = spare
-            lock.names = sorted({name.partition("/")[0] for name in old + self._names(staging)})
+                kept = spare if old else None
+            names = {name.partition("/")[0] for name in old + self._names(staging)}
+            lock.note = LockNote(kept, staging, sorted(names))
             lock.renew(now=True)
-            touched = True
+            broken = True
             self._fill(staging)
         except BaseException:
             with suppress(Exception):  # Failing this, the lock and the copy stay.
-                if touched or inherited:
-                    self._fill(lock.kept)
-                self._finish(spare, inherited)
+                if broken:
+                    self._fill(lock.note.kept)
+                lock.release()
+                self._remove(spare, inherited)
             raise
-        self._finish(spare, inherited)
+        lock.release()
+        self._remove(spare, inherited)
 
-    def _finish(self, *copies: str | None) -> None:
-        self._lock.release()
-        for copy in filter(None, copies):
+    def _remove(self, *folders: str | None) -> None:
+        for folder in filter(None, folders):
             with suppress(OSError):
-                self._filesystem.rm(copy, recursive=True)
+                self._filesystem.rm(folder, recursive=True)
 
     def _fill(self, source: str | None) -> None:
         """At no time does the folder hold objects of two runs, or `_SUCCESS` without them all."""
