@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import stepgraph as sg
 
+EDGES = [("a", "b", 1), ("a", "c", 5), ("b", "c", 2), ("c", "d", 1), ("a", "c", 4), ("e", "a", 7)]
 SETTINGS = [{"engine": "debug"}, {}, {"shards": 3}]
 
 
@@ -50,3 +51,7 @@ def skewed(size, edges, seed=0, acyclic=False):
         sources, targets = sources[sources % 3 < targets % 3], targets[sources % 3 < targets % 3]
     weights = random.integers(0, 20, len(sources))
     return list(zip(sources.tolist(), targets.tolist(), weights.tolist(), strict=True))
+
+
+def values(result, name):
+    return result.table[name].to_list()

@@ -104,8 +104,7 @@ def check_suite(programs):
         "test_uncombined_messages or test_enums or test_what_a or test_sets_in or test_small_cases"
     )
     tests = [
-        ROOT / "tests" / name
-        for name in ("engines/test_conformance.py", "algorithms/test_max_path.py")
+        ROOT / "tests" / name for name in ("engines/conformance", "algorithms/test_max_path.py")
     ]
     environment = {name: value for name, value in os.environ.items() if name != "PYTEST_ADDOPTS"}
     call(

@@ -196,3 +196,12 @@ def test_it_has_a_version_and_no_pickles(saved):
     (saved / "run.json").write_text(json.dumps(stored | {"version": stored["version"] + 1}))
     with pytest.raises(sg.InputError, match="newer stepgraph"):
         sg.run(Walk(), graph(EDGES), checkpoint=saved.parent)
+
+
+@pytest.mark.parametrize("size", [300, 30_000])
+def test_messages_that_vertices_have_yet_to_fetch_are_saved(tmp_path, size):
+    dense = graph(skewed(size, 12 * size))
+    sg.pagerank(dense, iterations=6, checkpoint=tmp_path, max_supersteps=1)
+    sg.pagerank(dense, iterations=6, checkpoint=tmp_path, max_supersteps=4)
+    resumed = sg.pagerank(dense, iterations=6, checkpoint=tmp_path)
+    assert resumed.table.equals(sg.pagerank(dense, iterations=6).table)

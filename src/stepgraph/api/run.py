@@ -33,10 +33,8 @@ def _run_stage(task: Task, program: BaseProgram, graph: Graph, options: Options)
     stored = _placed(graph._stored, options)
     job = Job.of(program, stored.profile, stored.ids, stored.texts)
     stage, task.stages = task.stages, task.stages + 1
-    cap, keeping = (
-        options.get("max_supersteps"),
-        stage == 0 and bool(task.options.get("keep_iterations")),
-    )
+    cap = options.get("max_supersteps")
+    keeping = stage == 0 and bool(task.options.get("keep_iterations"))
     if (cap or keeping) and not job.schema.synchronous:
         raise InputError(
             f"{'--max-supersteps' if cap else '--keep-iterations'} does not apply: "
@@ -50,7 +48,8 @@ def _run_stage(task: Task, program: BaseProgram, graph: Graph, options: Options)
             watchers.insert(0, lambda _: _keep_iteration(task, graph, driver, session))
         stopped = driver.run(watchers, stepwise=keeping)
         outcome = session.outcome()
-    if job.schema.schedule == "topological" and (unfinished := outcome.unfinished()):
+    strict = job.schema.schedule == "topological" and not getattr(program, "skip_cycles", False)
+    if strict and (unfinished := outcome.unfinished()):
         stuck, engine = Graph._of(unfinished), options.get("engine")
         raise cycle_error(
             lambda blame: run(blame, stuck, engine=engine), job.schema.direction == "out"
@@ -100,9 +99,8 @@ def _progress(driver: Driver, graph: Graph) -> Progress:
     schema, counters = driver.job.schema, driver.counters.largest(_SHOWN_COUNTERS)
     if schema.synchronous:
         return Progress("running", 0, 0, driver.superstep, driver.pending, counters)
-    done = sum(int(tallies["active"].sum()) for tallies in driver.history.tallies)
     total = graph.num_vertices if schema.schedule == "topological" else 0
-    return Progress("running", done, total, None, driver.pending, counters)
+    return Progress("running", driver.history.computed, total, None, driver.pending, counters)
 
 
 def _keep_iteration(task: Task, graph: Graph, driver: Driver, session: Running) -> None:

@@ -25,6 +25,7 @@ from stepgraph.engines.debug_objects import (
 )
 from stepgraph.engines.local import LocalGraph, LocalOutcome
 from stepgraph.errors import StepgraphError
+from stepgraph.model.program import BaseProgram
 from stepgraph.model.values import Min, Sum
 from stepgraph.native import Span
 from stepgraph.runtime import tables
@@ -34,12 +35,23 @@ from stepgraph.runtime.layout import COUNT
 from stepgraph.runtime.plan import plan_for
 
 
+def _read_only(program: BaseProgram) -> Any:
+    """A copy whose attributes cannot be assigned, just as in compiled code."""
+
+    def refuse(_: object, name: str, __: object) -> None:
+        raise AttributeError(f"'{name}' cannot be changed here")
+
+    made = copy.copy(program)
+    made.__class__ = type(type(program).__name__, (type(program),), {"__setattr__": refuse})
+    return made
+
+
 class DebugSession:
     def __init__(self, graph: LocalGraph, job: Job) -> None:
         self._graph, self.job, self.schema = graph, job, job.schema
         self._plan, self.size = plan_for(job.schema), graph.shard.size
         self.codes = DebugCodes(job.labels, graph.ids)
-        self.program: Any = copy.copy(job.program)
+        self.program = _read_only(job.program)
         for name in self.schema.parameters:
             self._set_parameter(name, getattr(job.program, name))
         self.state = {
@@ -68,7 +80,7 @@ class DebugSession:
             value.flags.writeable = False
         else:
             value = self.unpacked(field, packed(field, value, self.job.codes, name))
-        setattr(self.program, name, value)
+        vars(self.program)[name] = value
 
     def advance(self, order: Order) -> Report:
         self.order, self.posts = order, list[tuple[int, int, Any]]()
@@ -95,20 +107,13 @@ class DebugSession:
         counted = np.array(
             [(order.superstep, *count) for count in self.counts.items()], COUNT.dtype
         )
-        state_hash = (
-            hash(
-                repr(
-                    [
-                        [sorted(v) if isinstance(v, set) else v for v in column]
-                        for column in self.state.values()
-                    ]
-                )
-            )
-            % 2**64
-            if order.hashing
-            else 0
-        )
+        state_hash = self._hash_state() if order.hashing else 0
         return Report(order.superstep + ran, tally, counted, len(self.due), state_hash)
+
+    def _hash_state(self) -> int:
+        values = [value for column in self.state.values() for value in column]
+        ordered = [sorted(value) if isinstance(value, set) else value for value in values]
+        return hash(repr(ordered)) % 2**64
 
     def _round(self) -> None:
         frontier, program = sorted(self.due), self.program
@@ -121,9 +126,7 @@ class DebugSession:
             elif self.order.reducing:
                 self._call(index, program.reduce, vertex, mail)
             else:
-                if self.order.superstep == 0:
-                    self._call(index, program.init, vertex)
-                self._call(index, program.map, vertex)
+                self._call(index, self._map, vertex)
         if self._plan.sweeps:
             self._call(None, program.sweep, DebugShard(self))
         self._active += len(frontier)
@@ -137,6 +140,11 @@ class DebugSession:
                 self._waiting[child] -= 1
                 if not self._waiting[child]:
                     self.due.add(child)
+
+    def _map(self, vertex: DebugVertex) -> None:
+        if self.order.superstep == 0:
+            self.program.init(vertex)
+        self.program.map(vertex)
 
     def _take_mail(self, index: int) -> tuple[Any, ...]:
         letters = sorted(self._inbox.pop(index, ()), key=lambda letter: letter[0])
@@ -176,6 +184,7 @@ class DebugSession:
 
     def _call(self, index: int | None, function: Callable[..., Any], *arguments: Any) -> Any:
         self.scratch: dict[Any, int] = defaultdict(int)
+        self.draws = 0
         try:
             return function(*arguments)
         except (StepgraphError, bdb.BdbQuit):

@@ -12,6 +12,7 @@ from stepgraph.compiler.fields import Collection, Field, Scalar, misfit
 from stepgraph.compiler.messages import COUNTER_NAMES
 from stepgraph.graph.ids import Ids
 from stepgraph.graph.shard import Direction, Shard
+from stepgraph.model.chance import drawn
 from stepgraph.model.values import NO_ID, Id
 from stepgraph.runtime.history import counter_key
 from stepgraph.runtime.job import Job
@@ -165,6 +166,12 @@ class DebugVertex:
         if session.order.reducing:
             raise RuntimeError("reduce cannot send messages; send them in map")
         session.posts.append((self._index, int(target._number), session.message(message)))
+
+    def random(self, seed: int = 0) -> float:
+        session = self._session
+        session.draws += 1
+        turn = (2 * session.order.superstep + session.order.reducing) * session.schema.synchronous
+        return drawn((stored(Scalar(int), seed, session.codes), self._index, turn, session.draws))
 
     def broadcast(self, message: Any) -> None:
         session = self._session

@@ -75,6 +75,9 @@ class Program(BaseProgram):
     schedule: ClassVar[str] = "synchronous"
     """Or `topological`: once, after all parents. Or `monotone`: in any order, small first."""
 
+    skip_cycles: ClassVar[bool] = False
+    """Topological: whether the vertices on or after a cycle just never compute, with no error."""
+
     def compute(self, v: Vertex, messages: Sequence[Any]) -> None:
         """What one vertex does with the messages that were sent to it."""
         v.vote_to_halt()

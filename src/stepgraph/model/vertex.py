@@ -53,6 +53,9 @@ class Vertex(Protocol):
     def scratch(self) -> Any:
         """A 32-bit int for every id, as in `v.scratch[edge.other] = 1`. All are 0 at each call."""
 
+    def random(self, seed: int = 0) -> float:
+        """The next number from 0 up to 1. Each vertex, superstep and seed has its own series."""
+
     def broadcast(self, message: Any) -> None:
         """Send a message along every edge in the program's `direction`."""
 

@@ -12,7 +12,7 @@ from stepgraph.native.frame import Frame
 from stepgraph.native.kinds import Struct
 from stepgraph.native.memory import require
 from stepgraph.runtime.job import Job
-from stepgraph.runtime.layout import DUE
+from stepgraph.runtime.layout import DUE, MOST_MEMBERS
 from stepgraph.runtime.plan import plan_for
 from stepgraph.runtime.tables import source_array
 
@@ -30,6 +30,12 @@ class Allocation:
     def __init__(self, job: Job, shard: Shard, state: dict[str, Span]) -> None:
         self._job, self._shard, self._plan = job, shard, plan_for(job.schema)
         self._carried = job.schema.edge_columns if self._plan.has_along else ()
+        # A vertex fetches after `master` has run, when `along` might see newer parameters.
+        self.fetching = (
+            self._plan.fetches
+            and shard.whole
+            and not (self._plan.has_along and job.schema.defines("master"))
+        )
         layout = self._plan.layout
         self.run = run = Frame(layout.run)
         run.first, run.size, run.num_vertices = shard.first, shard.size, shard.num_vertices
@@ -41,7 +47,7 @@ class Allocation:
         self._add_lanes()
         self._set_thresholds()
         owned = [(run.memory, layout.run), (run.lanes, layout.lane), (run.pools, layout.pool)]
-        weakref.finalize(self, _release, [*owned, (self._bins, layout.bin)]).atexit = False
+        weakref.finalize(self, _release, [*owned, *self._by_lane]).atexit = False
 
     def add_way_back(self) -> None:
         """What a pull needs, which a run with no dense superstep does without."""
@@ -49,6 +55,8 @@ class Allocation:
         self._bind(run.back, shard.route_back(self._job.schema.direction, self._carried))
         run.sent = np.empty(shard.size, self._plan.message.dtype)
         run.posted = np.zeros(shard.size, np.uint8)
+        if self._plan.publishes:
+            run.next_sent, run.next_posted = np.empty_like(run.sent), np.zeros(shard.size, np.uint8)
 
     def _bind(self, edges: Frame, adjacency: Adjacency) -> None:
         edges.offsets, edges.targets = adjacency.offsets, adjacency.targets
@@ -108,7 +116,11 @@ class Allocation:
         run.bin_shift = max(last_slot.bit_length() + 1 - max(count // 2, 1).bit_length(), 0)
         bins = (last_slot >> run.bin_shift) + 1
         run.pools = np.zeros(0 if self._plan.combines else bins, layout.pool.dtype)
-        self._bins = _share_out(lanes["bins"][1:], bins, layout.bin.dtype)
+        spans = (("bins", bins, layout.bin), ("children", MOST_MEMBERS, layout.slots))
+        self._by_lane = [
+            (_share_out(lanes[name][1:], width, kind.dtype), kind)
+            for name, width, kind in (spans if count else ())
+        ]
 
     def _set_thresholds(self) -> None:
         run, plan, shard = self.run, self._plan, self._shard
@@ -120,7 +132,7 @@ class Allocation:
             run.crowd = _NEVER if plan.sweeps else heavy * shard.size // (shard.size + edges)
         if len(run.route.targets) < edges:  # The shard came with only the edges that a pull needs.
             run.dense = run.heavy = 0
-        elif plan.pulls and shard.builds_indexes and (plan.combines or shard.whole):
+        elif plan.pulls and shard.builds_indexes and (plan.combines or self.fetching):
             # Where vertices settle, a pull skips more of the edges with each superstep.
             share = 16 if plan.settles else 4
             run.dense = max(edges // share + len(run.flags) // 3, _FEWEST_PULLED)

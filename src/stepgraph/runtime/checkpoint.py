@@ -159,9 +159,9 @@ class Checkpoints:
     def _load(self, folder: str) -> None:
         driver, (filesystem, path) = self._driver, resolve(child(folder, "run.json"))
         stored = json.loads(filesystem.cat_file(path))
-        if stored["version"] != VERSION:
+        if stored.get("version", VERSION) != VERSION:
             raise InputError(f"{printable(folder)} is from a newer stepgraph. Upgrade to resume it")
-        if stored.pop("checksum") != digest(json.dumps(stored)):
+        if stored.pop("checksum", None) != digest(json.dumps(stored)):
             raise ValueError("run.json has changed")
         for what, mine in self._identity.items():
             if stored["identity"][what] != mine:
@@ -181,9 +181,8 @@ class Checkpoints:
         driver.totals, driver.states = _decode(stored["totals"], {}), dict(stored["states"])
         history = _read_arrays(child(folder, "history.npz"))
         driver.history.tallies, driver.history.counted = [history["tallies"]], [history["counted"]]
-        driver.history.clock = [
-            (int(steps), seconds) for steps, seconds in history["clock"].tolist()
-        ]
+        driver.history.computed = int(history["tallies"]["active"].sum())
+        driver.history.clock = [(int(steps), took) for steps, took in history["clock"].tolist()]
         ranges = enumerate(pairwise(stored["bounds"]))
         self._session.load([(range(*ends), _shard_file(folder, index)) for index, ends in ranges])
 

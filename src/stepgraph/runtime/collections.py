@@ -12,6 +12,7 @@ from stepgraph.native.primitives import copy, item_size, outlined, span_at
 
 _set_of = set  # Numba has no set comprehensions.
 _UNINDEXED = 8
+_FIRST_ITEMS = 4
 _MOST_ITEMS = 1 << 30
 
 
@@ -149,7 +150,7 @@ class List(FrozenList):
 
     def _reserve(self, length: int) -> None:
         if length > self._handle.capacity:
-            self._move(max(length, 2 * self._handle.capacity), 0)
+            self._move(max(length, 2 * self._handle.capacity, _FIRST_ITEMS), 0)
 
     def _assign(self, values: Any) -> None:
         if values is None:

@@ -45,15 +45,18 @@ class Delivery:
         if not len(run.back.offsets):
             self._allocation.add_way_back()
             self._ranges = balanced_bounds(run.back.offsets, len(run.lanes))
-        if not published:
+        if published:
+            run.sent, run.next_sent = run.next_sent, run.sent
+            run.posted, run.next_posted = run.next_posted, run.posted
+        else:
             lanes = senders if senders[0] == 0 else np.arange(1, len(run.lanes))
             pulling.publish_lanes.each(len(lanes), run, lanes, senders[0])
         run.all_posted = edges == run.route.offsets[-1]
         run.variety = np.bitwise_or.reduce(run.lanes["variety"])
-        if run.program.combines:
-            pulling.pull_ranges.each(len(run.lanes), run, self._ranges)
-        else:
+        if self._allocation.fetching:
             run.pulled = 1
+        else:
+            pulling.pull_ranges.each(len(run.lanes), run, self._ranges)
 
     def _push_through_bins(self, senders: Span, edges: int) -> None:
         """In waves, so that the bins hold a bounded number of letters."""

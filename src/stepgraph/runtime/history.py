@@ -95,12 +95,15 @@ def merged_totals(job: Job, tallies: Span) -> tuple[Any, ...]:
     return tuple(merged)
 
 
+class _Totals(SimpleNamespace):
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
 def shown_totals(schema: Schema, codes: Codes, totals: tuple[Any, ...]) -> Any:
-    """Aggregators as attributes, in the graph's own ids."""
+    """Aggregators as attributes or by name, in the graph's own ids."""
     fields = zip(schema.totals.items(), totals, strict=True)
-    return SimpleNamespace(
-        **{name: field.unpack(item, codes) for (name, (field, _)), item in fields}
-    )
+    return _Totals(**{name: field.unpack(item, codes) for (name, (field, _)), item in fields})
 
 
 class History:
@@ -108,11 +111,14 @@ class History:
         self._job = job
         self.tallies: list[Span] = []
         self.counted: list[Span] = [np.empty(0, COUNT.dtype)]
+        self.computed = 0
+        """How many times a vertex has computed."""
         self.clock: list[tuple[int, float]] = [(0, 0.0)]
         """Some numbers of supersteps, each with the seconds that the run took to get there."""
 
     def add(self, tallies: Span, counted: Span) -> None:
         self.tallies.append(tallies)
+        self.computed += int(tallies["active"].sum())
         if len(counted) > _FEW_COUNTS and counted["superstep"][0] == counted["superstep"][-1]:
             frame = pl.DataFrame(counted).group_by("superstep", "label").sum()
             counted = frame.to_numpy(structured=True).astype(COUNT.dtype)

@@ -20,6 +20,10 @@ Lane: TypeAlias = Any
 DUE, MAIL, HEARD, SETTLED = 1, 2, 4, 8
 """A slot's flags: it will compute; a message waits; it ever had one; it takes no more."""
 
+MOST_MEMBERS = 8
+TEAM_FRONTIER = 256
+"""More vertices than this are worth a team."""
+
 COUNT = Struct({"superstep": INT, "label": INT, "amount": INT})
 ARENA = Struct({"blocks": buffer_of(INT, Blocks), "start": INT, "next": INT, "stop": INT})
 
@@ -61,13 +65,14 @@ class Layout:
             }
         )
         self.bin = buffer_of(self.letter)
+        self.slots = buffer_of(SLOT)
         self.lane = Struct(
             {
                 "start": INT,
                 "stop": INT,
                 "vertex": INT,  # the one that is computing, for error messages
-                "frontier": buffer_of(SLOT),
-                "upcoming": buffer_of(SLOT),
+                "frontier": self.slots,
+                "upcoming": self.slots,
                 "posts": buffer_of(self.letter),  # each broadcast and send, in the order made
                 "edges": INT,  # how many letters the posts come to
                 "irregular": INT,  # whether they hold a send, or two broadcasts of one vertex
@@ -75,6 +80,8 @@ class Layout:
                 "variety": INT,  # of its broadcasts, as `pulling.publish` finds it
                 "staged": buffer_of(self.letter),
                 "bins": SpanOf(self.bin),
+                "freed": self.slots,  # topological: children to count down, staged
+                "children": SpanOf(self.slots),  # and the same by owner, in a team
                 "far": buffer_of(self.letter),  # for other shards
                 "tally": self.tally,
                 "counts": SpanOf(INT),  # of the first few labels
@@ -82,6 +89,7 @@ class Layout:
                 "rows": buffer_of(self.row),
                 "scratch": SpanOf(Number(np.int32)),  # lent by the thread that has the lane
                 "scribbled": buffer_of(INT),
+                "draws": INT,  # of random numbers, in this call
                 "mail": buffer_of(schema.message),  # scratch, like the next three
                 "order": buffer_of(INT),
                 "admitted": schema.message,
@@ -123,12 +131,15 @@ class Layout:
                 "bin_shift": Fixed(INT),
                 "sent": _array(schema.message),  # for a pull: what each vertex broadcast
                 "posted": _array(BYTE),
+                "next_sent": _array(schema.message),  # the same of this round, while `publishing`
+                "next_posted": _array(BYTE),
                 "all_posted": INT,
                 "variety": INT,
-                "publishing": Fixed(INT),  # whether broadcasts go straight to `sent`
+                "publishing": Fixed(INT),  # whether broadcasts skip the posts
                 "pulled": INT,  # whether the vertices are to fetch their own messages
                 "lanes": _array(self.lane),
                 "listed": INT,  # whether lane 0 lists every due vertex
+                "members": Fixed(INT),  # of the team, if more than one
                 "crowd": Fixed(INT),  # more vertices than this are worth all threads
                 "heavy": Fixed(INT),  # and so are more edges than this
                 "dense": Fixed(INT),  # more edges than this are better pulled

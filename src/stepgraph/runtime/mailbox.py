@@ -8,18 +8,22 @@ from stepgraph.compiler.primitives import convert, equal, less, mixed
 from stepgraph.native import Span
 from stepgraph.native.kinds import Value
 from stepgraph.native.ordering import heap_sort
-from stepgraph.native.primitives import address_of, span_at
+from stepgraph.native.primitives import address_of, prefetch, span_at
 from stepgraph.runtime.collections import checked
 from stepgraph.runtime.layout import MAIL, Lane, Run
 from stepgraph.runtime.posting import admit, combined, shown
-from stepgraph.runtime.pulling import sent_along
+from stepgraph.runtime.pulling import gather, sent_along
+
+_ITEMS_AHEAD = 16
 
 
 def mail_of(run: Run, lane: Lane, vertex: int, flags: int) -> Any:
     if run.program.combines:
+        if run.program.fetches and run.pulled:
+            return lane.mail.items[0 : gather(run, lane, vertex, lane.mail.items, True)]
         return run.inbox[vertex:][0 : 1 if flags & MAIL else 0]
     lane.mail.length = 0
-    if run.program.pulls and run.pulled:
+    if run.program.fetches and run.pulled:
         _fetch(run, lane, vertex)
     elif flags & MAIL:
         letters = run.pools[vertex >> run.bin_shift].letters.items
@@ -57,7 +61,16 @@ def _fetch(run: Run, lane: Lane, vertex: int) -> None:
         if everyone or run.posted[run.back.targets[edge]]:
             mail[count] = sent_along(run, lane, edge, vertex)
             count += 1
+        if run.program.carries_items:
+            _prefetch_items(run, edge)
     lane.mail.length = count
+
+
+def _prefetch_items(run: Run, edge: int) -> None:
+    """Of a later edge's list, whose handle `sent_along` has fetched by now."""
+    senders = run.back.targets
+    handle = run.sent[senders[min(edge + _ITEMS_AHEAD, len(senders) - 1)]]
+    prefetch(span_at(np.uint8, handle.address, 0), 0)
 
 
 def _fold(run: Run, lane: Lane) -> None:

@@ -53,6 +53,7 @@ class Plan:
         self.sends = not schema.uses.isdisjoint(("send", "broadcast_across"))
         self.counts, self.emits = "count" in schema.uses, "emit" in schema.uses
         self.scribbles = "scratch" in schema.uses
+        self.draws = "random" in schema.uses
         self.settles = "settle" in schema.uses
         self.carries_items = isinstance(self.message, Collection)
         self.combines = schema.combine is not None and not self.carries_items
@@ -69,11 +70,19 @@ class Plan:
             self.synchronous and "broadcast" in schema.uses and (self.combines or not self.settles)
         )
         self.publishes = self.pulls and self.combines and not self.one_will_do
+        # After a dense superstep, each vertex may get its own messages just before it computes.
+        self.fetches = self.pulls and not self.settles and not self.one_will_do
         # A message that does not beat an earlier one is dropped.
         self.improves = selects and self.idempotent and schema.schedule == "monotone"
         first = next(part for part in self.message.parts() if not isinstance(part, Record))
         self.prioritised = self.improves and isinstance(first, Scalar | VertexId)
         self.priority_sign = 1.0 if schema.combine is min else -1.0
+        # A team's members add in any order, and leave the merging of aggregators to the driver.
+        sums = [field for field, how in schema.totals.values() if how == Sum]
+        inexact = [*sums, *(() if self.idempotent else self.message.parts())]
+        self.teams = (self.combines or schema.uses.isdisjoint(("broadcast", "send"))) and not (
+            self.sweeps or "totals" in schema.uses or any(f.dtype.kind == "f" for f in inexact)
+        )
         self.weighs_votes = isinstance(self.message, Record)
         self.layout = Layout(schema, self)
 

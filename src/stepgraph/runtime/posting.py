@@ -59,7 +59,7 @@ def broadcast(run: Run, lane: Lane, vertex: int, value: Any) -> None:
     degree = run.route.offsets[vertex + 1] - run.route.offsets[vertex]
     if degree:
         if run.program.publishes and run.publishing and vertex != lane.last_sender:
-            run.sent[vertex], run.posted[vertex] = message, 1
+            run.next_sent[vertex], run.next_posted[vertex] = message, 1
         else:
             address(lane.posts, vertex, run.program.every_edge, message)
         lane.edges += degree

@@ -14,9 +14,8 @@ VARIED = UNEQUAL | NOT_OWN_IDS
 """Otherwise the first sender has the answer: all sent the same, or each sent its id to `min`."""
 
 
-def withdraw(run: Run, lane: Lane) -> None:
+def withdraw(posted: Span, lane: Lane) -> None:
     """Clear a lane's range of what was published."""
-    posted = run.posted
     for vertex in range(lane.start, lane.stop):
         posted[vertex] = 0
 
@@ -24,7 +23,7 @@ def withdraw(run: Run, lane: Lane) -> None:
 def publish(run: Run, lane: Lane, model: Lane) -> None:
     """Lay a lane's broadcasts out by vertex, and note whether a pull must read them all."""
     program, sent, posted = run.program, run.sent, run.posted
-    withdraw(run, lane)
+    withdraw(posted, lane)
     variety = 0
     for post in lane.posts.used():
         sent[post.sender], posted[post.sender] = post.message, 1
@@ -42,30 +41,36 @@ def sent_along(run: Run, lane: Lane, edge: int, slot: int) -> Any:
     return carried(run, lane, run.sent[senders[edge]], run.back, edge, slot)
 
 
-def pull(run: Run, lane: Lane, start: int, stop: int) -> None:
-    program, offsets, senders = run.program, run.back.offsets, run.back.targets
-    everyone, posted = run.all_posted, run.posted
-    thorough = not program.one_will_do or run.variety == VARIED
-    for slot in range(start, stop):
-        if program.settles and run.flags[slot] & SETTLED:
-            continue
-        edge, end = offsets[slot], offsets[slot + 1]
-        if not thorough:
-            prefetch(senders, offsets[min(slot + 16, stop)])
-        while not everyone and edge < end and not posted[senders[edge]]:
-            edge += 1
-        if edge == end:
-            continue
-        message = sent_along(run, lane, edge, slot) if thorough else run.sent[senders[edge]]
-        if thorough and everyone:
-            for later in range(edge + 1, end):
+def gather(run: Run, lane: Lane, slot: int, into: Span, thorough: bool) -> int:
+    """Combine the broadcasts that reach a slot in `into[0]`, and say whether there are any."""
+    senders, everyone, posted = run.back.targets, run.all_posted, run.posted
+    edge, end = run.back.offsets[slot], run.back.offsets[slot + 1]
+    while not everyone and edge < end and not posted[senders[edge]]:
+        edge += 1
+    if edge == end:
+        return 0
+    message = sent_along(run, lane, edge, slot) if thorough else run.sent[senders[edge]]
+    if thorough and everyone:
+        for later in range(edge + 1, end):
+            message = _with_edge(run, lane, message, later, slot)
+    elif thorough:
+        for later in range(edge + 1, end):
+            if posted[senders[later]]:
                 message = _with_edge(run, lane, message, later, slot)
-        elif thorough:
-            for later in range(edge + 1, end):
-                if posted[senders[later]]:
-                    message = _with_edge(run, lane, message, later, slot)
-        run.inbox[slot] = message
-        run.flags[slot] |= MAIL | DUE
+    into[0] = message
+    return 1
+
+
+def pull(run: Run, lane: Lane, start: int, stop: int) -> None:
+    """Fill the inboxes of a range of slots."""
+    thorough = not run.program.one_will_do or run.variety == VARIED
+    for slot in range(start, stop):
+        if run.program.settles and run.flags[slot] & SETTLED:
+            continue
+        if not thorough:
+            prefetch(run.back.targets, run.back.offsets[min(slot + 16, stop)])
+        if gather(run, lane, slot, run.inbox[slot:], thorough):
+            run.flags[slot] |= MAIL | DUE
     tick()
 
 
@@ -84,8 +89,8 @@ def post_published(task: int, run: Run) -> None:
     """Turn the broadcasts that a lane published at once into posts, to be pushed after all."""
     lane = run.lanes[1 + task]
     for vertex in range(lane.start, lane.stop):
-        if run.posted[vertex]:
-            address(lane.posts, vertex, run.program.every_edge, run.sent[vertex])
+        if run.next_posted[vertex]:
+            address(lane.posts, vertex, run.program.every_edge, run.next_sent[vertex])
 
 
 @kernel

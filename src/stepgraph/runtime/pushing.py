@@ -82,21 +82,24 @@ def _to_stage(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> Non
     if run.program.combines or slot < run.size:
         address(lane.staged, sender, slot, message)
         if lane.staged.length == _STAGED:
-            _receive_staged(run, lane)
+            receive_all(run, lane, lane.staged)
     else:
         address(lane.far, sender, number_of(run, run.route, slot), message)
 
 
 @outlined
-def _receive_staged(run: Run, lane: Lane) -> None:
-    for letter in lane.staged.used():
-        _prefetch_slot(run, letter.target)
-    for letter in lane.staged.used():
-        receive(run, lane, letter.target, letter.sender, letter.message)
-    lane.staged.length = 0
+def receive_all(run: Run, lane: Lane, letters: Any) -> None:
+    """Empty a buffer of letters into their slots."""
+    for start in range(0, letters.length, _STAGED):
+        batch = letters.used()[start : start + _STAGED]
+        for letter in batch:
+            _prefetch_slot(run, letter.target)
+        for letter in batch:
+            receive(run, lane, letter.target, letter.sender, letter.message)
+    letters.length = 0
 
 
-def _spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
+def spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
     """Call `put` for each letter that some posts come to."""
     program, offsets, targets = run.program, run.route.offsets, run.route.targets
     for position in range(len(posts)):
@@ -118,8 +121,8 @@ def _spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
 
 def push(run: Run, lane: Lane) -> None:
     """Deliver a lane's posts on this thread."""
-    _spread(run, lane, lane.posts.used(), _to_stage)
-    _receive_staged(run, lane)
+    spread(run, lane, lane.posts.used(), _to_stage)
+    receive_all(run, lane, lane.staged)
 
 
 @kernel
@@ -132,59 +135,65 @@ def push_lanes(run: Run, lanes: Span) -> None:
 def fill_bins(task: int, run: Run, shares: Span) -> None:
     """A share is a lane and a range of its posts. Each task has the bins of a lane to itself."""
     source, start, stop = shares[3 * task], shares[3 * task + 1], shares[3 * task + 2]
-    _spread(run, run.lanes[1 + task], run.lanes[source].posts.items[start:stop], _to_bin)
+    spread(run, run.lanes[1 + task], run.lanes[source].posts.items[start:stop], _to_bin)
 
 
 @kernel
 def empty_bins(index: int, run: Run, tasks: int) -> None:
     for lane in run.lanes[1 : 1 + tasks]:
-        letters = lane.bins[index].used()
-        for position in range(len(letters)):
-            if position % BATCH == 0:
-                for coming in letters[position : position + BATCH]:
-                    _prefetch_slot(run, coming.target)
-            letter = letters[position]
-            receive(run, run.lanes[0], letter.target, letter.sender, letter.message)
-        lane.bins[index].length = 0
+        receive_all(run, run.lanes[0], lane.bins[index])
         if index == 0:
             run.far.take(lane.far)
         tick()
 
 
-def release(run: Run, lane: Lane, frontier: Span) -> None:
-    """Topological: tell the children of some vertices that they have computed."""
-    offsets, targets, children = run.route.offsets, run.route.targets, lane.order
-    children.length = 0
+def release(run: Run, lane: Lane) -> None:
+    """Topological: tell the children of a lane's frontier that it has computed."""
+    for_each_child(run, lane, _stage_child)
+    count_down(run, lane, lane.freed)
+    wake_released(run, lane)
+
+
+def for_each_child(run: Run, lane: Lane, put: Any) -> None:
+    offsets, targets, frontier = run.route.offsets, run.route.targets, lane.frontier.used()
     for position in range(len(frontier)):
         if position % BATCH == 0:
             for coming in frontier[position : position + BATCH]:
                 _prefetch_edges(run, coming)
         vertex = frontier[position]
         for slot in targets[offsets[vertex] : offsets[vertex + 1]]:
-            children.append(slot)
-            if children.length == _STAGED:
-                _count_down(run, lane)
-    _count_down(run, lane)
-    for slot in lane.upcoming.used():
-        run.flags[slot] |= DUE
+            put(run, lane, slot)
+
+
+def _stage_child(run: Run, lane: Lane, slot: int) -> None:
+    lane.freed.append(slot)
+    if lane.freed.length == _STAGED:
+        count_down(run, lane, lane.freed)
 
 
 @outlined
-def _count_down(run: Run, lane: Lane) -> None:
-    """A ghost counts down from zero, so it never becomes due."""
-    waiting, children = run.waiting, lane.order.used()
-    lane.order.length = 0
-    for slot in children:
-        prefetch(waiting, slot)
-    if run.listed:
-        count = lane.upcoming.extend(len(children))
-        ready = lane.upcoming.items
-        for slot in children:
-            left = waiting[slot] = waiting[slot] - 1
-            ready[count] = slot
-            count += left == 0
-        lane.upcoming.length = count
-    else:
-        for slot in children:
-            if fetch_add(waiting, slot, -1) == 1:
-                run.flags[slot] |= DUE
+def count_down(run: Run, lane: Lane, children: Any) -> None:
+    """Empty a buffer of slots. A ghost counts down from zero, so it never becomes due."""
+    waiting = run.waiting
+    for start in range(0, children.length, _STAGED):
+        batch = children.used()[start : start + _STAGED]
+        for slot in batch:
+            prefetch(waiting, slot)
+        if run.listed:
+            count = lane.upcoming.extend(len(batch))
+            ready = lane.upcoming.items
+            for slot in batch:
+                left = waiting[slot] = waiting[slot] - 1
+                ready[count] = slot
+                count += left == 0
+            lane.upcoming.length = count
+        else:
+            for slot in batch:
+                if fetch_add(waiting, slot, -1) == 1:
+                    run.flags[slot] |= DUE
+    children.length = 0
+
+
+def wake_released(run: Run, lane: Lane) -> None:
+    for slot in lane.upcoming.used():
+        run.flags[slot] |= DUE

@@ -13,7 +13,7 @@ from stepgraph.compiler.primitives import to_word
 from stepgraph.native import Span, kernel
 from stepgraph.native.primitives import address_of, outlined, prefetch, span_at, tick
 from stepgraph.runtime.collections import reset
-from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
+from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, TEAM_FRONTIER, Lane, Run
 from stepgraph.runtime.mailbox import mail_of
 from stepgraph.runtime.pulling import publish, pull, withdraw
 from stepgraph.runtime.pushing import BATCH, push, release
@@ -29,6 +29,8 @@ def compute(run: Run, lane: Lane) -> None:
     program, frontier = run.program, lane.frontier.used()
     if program.carries_items and program.synchronous:
         reset(lane.odd if run.round & 1 else lane.even)
+    if program.combines and program.fetches and len(lane.mail.items) == 0:
+        lane.mail.grow(1)
     listed, active = run.listed, 0
     scattered = listed or 4 * len(frontier) < lane.stop - lane.start
     for position in range(len(frontier)):
@@ -41,11 +43,11 @@ def compute(run: Run, lane: Lane) -> None:
             if listed:
                 lane.upcoming.append(vertex)
             continue
+        lane.vertex = vertex
         mail = mail_of(run, lane, vertex, flags)
-        if not program.combines and not flags & DUE and len(mail) == 0:
+        if (program.fetches or not program.combines) and not flags & DUE and len(mail) == 0:
             continue
         run.flags[vertex] = DUE if program.synchronous else flags & HEARD
-        lane.vertex = vertex
         active += 1
         _call_program(run, lane, vertex, mail)
         _clear_scratch(run, lane)
@@ -57,8 +59,6 @@ def compute(run: Run, lane: Lane) -> None:
     if program.sweeps:
         program.sweep(program.Self(run), program.Shard(run, lane))
         _clear_scratch(run, lane)
-    if program.topological:
-        release(run, lane, frontier)
     lane.tally.messages += lane.edges
 
 
@@ -72,6 +72,8 @@ def _prefetch_vertex(run: Run, vertex: int) -> None:
 
 
 def _clear_scratch(run: Run, lane: Lane) -> None:
+    if run.program.draws:
+        lane.draws = 0
     if run.program.scribbles:
         for cell in lane.scribbled.used():
             lane.scratch[cell] = 0
@@ -95,7 +97,7 @@ def _priority(run: Run, vertex: int) -> Any:
     return float(to_word(run.inbox[vertex])) * run.program.priority_sign
 
 
-def _choose_horizon(run: Run, lanes: Span, pending: int) -> None:
+def choose_horizon(run: Run, lanes: Span, pending: int) -> None:
     """Let about the smallest quarter of the waiting messages through (rho-stepping)."""
     scratch = run.lanes[0].order
     scratch.length = 0
@@ -116,8 +118,10 @@ def _choose_horizon(run: Run, lanes: Span, pending: int) -> None:
 def collect(run: Run, lane: Lane) -> None:
     """List the due vertices of a lane's range."""
     flags, vertex, stop = run.flags, lane.start, lane.stop
-    lane.frontier.length = lane.upcoming.length = 0
-    everyone = run.pulled
+    everyone, lane.upcoming.length = run.pulled, 0
+    if everyone and lane.frontier.length == stop - vertex:
+        return
+    lane.frontier.length = 0
     while vertex < stop:
         end = min(vertex + 8, stop)
         if (
@@ -151,7 +155,7 @@ def close(run: Run, lane: Lane) -> None:
     lane.tally.totals = run.no_totals
 
 
-def _forget_posts(lane: Lane) -> None:
+def forget_posts(lane: Lane) -> None:
     lane.posts.length = lane.edges = lane.irregular = lane.variety = 0
     lane.last_sender = -1
 
@@ -161,11 +165,14 @@ def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
     """Run rounds on one thread while they are small. Returns 1 if it left posts undelivered."""
     program, lane = run.program, run.lanes[0]
     lane.scratch = scratch
+    most = min(run.crowd, TEAM_FRONTIER) if run.members > 1 else run.crowd
     while True:
         if program.prioritised:
-            _choose_horizon(run, run.lanes[0:1], lane.frontier.length)
+            choose_horizon(run, run.lanes[0:1], lane.frontier.length)
         run.round += 1
         compute(run, lane)
+        if program.topological:
+            release(run, lane)
         run.pulled = 0
         budget -= 16 + lane.frontier.length + lane.edges
         dense = program.pulls and not lane.irregular and lane.edges > run.dense
@@ -185,16 +192,12 @@ def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
         else:
             lane.frontier.swap(lane.upcoming)
             lane.upcoming.length = 0
-        _forget_posts(lane)
+        forget_posts(lane)
         if program.synchronous:
             run.totals = lane.tally.totals
             close(run, lane)
             run.superstep += 1
-        if (
-            not 0 < lane.frontier.length <= run.crowd
-            or run.superstep > last_superstep
-            or budget < 0
-        ):
+        if not 0 < lane.frontier.length <= most or run.superstep > last_superstep or budget < 0:
             if not program.synchronous:
                 close(run, lane)
             return 0
@@ -205,8 +208,10 @@ def run_alone(run: Run, last_superstep: int, budget: int, scratch: Span) -> int:
 def compute_lanes(task: int, run: Run, scratch: Span) -> None:
     run.lanes[1 + task].scratch = scratch
     if run.program.publishes and run.publishing:
-        withdraw(run, run.lanes[1 + task])
+        withdraw(run.next_posted, run.lanes[1 + task])
     compute(run, run.lanes[1 + task])
+    if run.program.topological:
+        release(run, run.lanes[1 + task])
 
 
 @kernel
@@ -217,7 +222,7 @@ def collect_lanes(task: int, run: Run, first: int) -> None:
 @kernel
 def close_lanes(run: Run) -> None:
     for lane in run.lanes:
-        _forget_posts(lane)
+        forget_posts(lane)
         close(run, lane)
 
 
@@ -235,7 +240,7 @@ def muster(run: Run) -> int:
             alone.frontier.take(lane.frontier)
         return int(alone.frontier.length)
     if run.program.prioritised:
-        _choose_horizon(run, lanes, pending)
+        choose_horizon(run, lanes, pending)
     return pending
 
 

@@ -19,6 +19,7 @@ from stepgraph.runtime.layout import HEARD, MAIL, Run
 from stepgraph.runtime.mailbox import chain_of
 from stepgraph.runtime.plan import plan_for
 from stepgraph.runtime.posting import address, carried
+from stepgraph.runtime.pulling import pull
 from stepgraph.runtime.worker import Worker
 
 Arrays = dict[str, Span]
@@ -159,6 +160,9 @@ def restore(job: Job, shard: Shard, snapshots: Sequence[Snapshot]) -> Worker:
 def _post_mail(run: Run) -> None:
     """Copy each waiting message to `run.far`."""
     program, lane, back = run.program, run.lanes[0], run.back
+    if program.combines and program.fetches and run.pulled:
+        pull(run, lane, 0, run.size)
+        run.pulled = 0
     for vertex in range(run.size):
         if program.combines:
             if run.flags[vertex] & (HEARD if program.improves else MAIL):

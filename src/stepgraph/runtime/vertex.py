@@ -3,6 +3,7 @@
 from typing import Any
 
 from stepgraph.compiler.primitives import checked_add, convert, counter_key, from_word, to_word
+from stepgraph.model.chance import drawn
 from stepgraph.native import Span
 from stepgraph.native.kinds import Value
 from stepgraph.runtime import posting
@@ -112,6 +113,13 @@ class Vertex(Value):
     @property
     def scratch(self) -> Any:
         return self._run.program.Scratch(self._run, self._lane.scratch, self._lane.scribbled)
+
+    def random(self, seed: int = 0) -> float:
+        run, lane = self._run, self._lane
+        lane.draws += 1
+        turn = (2 * run.superstep + run.reducing) * run.program.synchronous
+        seed = convert(run.program.whole_number, seed)
+        return drawn((seed, run.first + self._index, turn, lane.draws))
 
     def broadcast(self, message: Any) -> None:
         posting.broadcast(self._run, self._lane, self._index, message)

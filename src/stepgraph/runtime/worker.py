@@ -13,12 +13,12 @@ from stepgraph.errors import ProgramError
 from stepgraph.graph.shard import Shard
 from stepgraph.native import PerThread, Span, buffer
 from stepgraph.native.kernel import FaultError
-from stepgraph.runtime import rounds
+from stepgraph.runtime import rounds, team
 from stepgraph.runtime.allocation import Allocation
 from stepgraph.runtime.delivery import CannotPullError as CannotPullError
 from stepgraph.runtime.delivery import Delivery
 from stepgraph.runtime.job import Job, Order, Report, packed
-from stepgraph.runtime.layout import COUNT
+from stepgraph.runtime.layout import COUNT, TEAM_FRONTIER
 from stepgraph.runtime.plan import plan_for
 from stepgraph.runtime.tables import first_state
 
@@ -34,7 +34,7 @@ class Worker:
         self.pending = -1
         """How many vertices are due, or -1 if they have yet to be found."""
         self._budget = 1 << 13
-        """How much work `run_alone` does before it returns, for progress and checkpoints."""
+        """How much work a kernel does before it returns, for progress and checkpoints."""
         self._scratches: dict[int, Span] = {}
         for name in job.schema.parameters:
             self._set_parameter(name, getattr(job.program, name))
@@ -46,6 +46,8 @@ class Worker:
         run.memory["totals"] = order.totals
         for name, value in order.parameters.items():
             self._set_parameter(name, value)
+        series = not plan.synchronous or order.superstep < order.last_superstep
+        run.members = team.size_for(run) if plan.teams and self.shard.whole and series else 1
         with self.explaining():
             if order.waking:
                 rounds.wake_all(run)
@@ -89,7 +91,7 @@ class Worker:
             run.round += 1
             self._delivery.expect()
             rounds.compute_lanes.each(len(run.lanes) - 1, run, PerThread(self._scratch))
-        elif not self._run_alone(last_superstep):
+        elif not self._run_listed(last_superstep):
             listed = int(run.lanes["frontier"]["length"][0])
             self.pending = listed if listed <= run.crowd else -1
             self.due()
@@ -101,16 +103,20 @@ class Worker:
         self.pending = -1
         self.due()
 
-    def _run_alone(self, last_superstep: int) -> bool:
+    def _run_listed(self, last_superstep: int) -> bool:
         """Returns whether it left posts undelivered."""
-        started = time.perf_counter()
-        undelivered = rounds.run_alone(self.run, last_superstep, self._budget, self._scratch(0))
+        run, started = self.run, time.perf_counter()
+        if self.pending > TEAM_FRONTIER and run.members > 1:
+            scratch = PerThread(self._scratch)
+            undelivered = team.run_rounds(run, last_superstep, self._budget, scratch)
+        else:
+            undelivered = rounds.run_alone(run, last_superstep, self._budget, self._scratch(0)) > 0
         seconds = time.perf_counter() - started
         if seconds > 2 * _SLICE_SECONDS:
             self._budget //= 2
         elif seconds < _SLICE_SECONDS / 4:
             self._budget = min(4 * self._budget + 1, 1 << 24)
-        return bool(undelivered)
+        return undelivered
 
     def _scratch(self, thread: int) -> Span:
         if thread not in self._scratches:
