@@ -68,6 +68,11 @@ def test_where_the_hadoop_job_is_wrong(tmp_path):
     assert names(tmp_path) == ["input", "job.xml", "out"]
 
 
+def test_a_search_with_no_start_is_refused(tmp_path):
+    with pytest.raises(sg.InputError, match="every vertex is WHITE"):
+        search(tmp_path, "1\t21|2,|0|WHITE|\n2\t10||0|WHITE|\n")
+
+
 def test_a_cap_parts_and_carrying_on(tmp_path):
     search(tmp_path, UNLAYERED, iterations=2, reducers=3, keep_iterations=True)
     assert names(tmp_path / "out/graph-1") == ["_SUCCESS", "part-00000", "part-00001", "part-00002"]

@@ -27,12 +27,13 @@ class Census(sg.Program):
 
 
 class Acyclic(sg.Program):
-    """It does nothing, but the schedule raises `CycleError` if it cannot reach every vertex."""
+    """The schedule reaches every vertex unless there is a cycle."""
 
     schedule = "topological"
+    skip_cycles = True
 
     def compute(self, v: sg.Vertex, _: Sequence[Any]) -> None:
-        pass
+        v.count("reached")
 
 
 class Info(sg.Result):
@@ -55,9 +56,5 @@ def info(graph: sg.Graph, **options: Unpack[sg.Options]) -> Info:
     result = sg.run(Census(), graph, **options)
     counts: dict[str, Any] = {name: result.counters[name] for name in Info.answers[:-1]}
     cycle = counts["loops"] > 0 or (graph.undirected and graph.num_edges > 0)
-    try:
-        if not cycle:
-            sg.run(Acyclic(), graph, **options)
-    except sg.CycleError:
-        cycle = True
+    cycle = cycle or sg.run(Acyclic(), graph, **options).counters["reached"] < graph.num_vertices
     return Info.of(result, cycle=cycle, **counts)

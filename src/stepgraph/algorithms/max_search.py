@@ -17,13 +17,24 @@ from typing import Any
 import polars as pl
 
 import stepgraph as sg
-from stepgraph.algorithms.info import Acyclic
 from stepgraph.algorithms.max_path import Offer, Reach, Search
 from stepgraph.stores.hadoop_job import JobPaths
 
 TO_BE_PROCESSED = "NUMBER_OF_GRAY_NODES_TOBE_PROCESSED"
 PROCESSED = "NUMBER_OF_GRAY_NODES_PROCESSED"
 Color = Enum("Color", "WHITE GRAY BLACK")
+
+
+class Acyclic(sg.Program):
+    """The schedule raises `CycleError` if it cannot reach every vertex."""
+
+    class State:
+        color: Color = sg.column(default=Color.WHITE)
+
+    schedule = "topological"
+
+    def compute(self, v: sg.Vertex, _: Sequence[Any]) -> None:
+        v.count("BEGUN", v.color != Color.WHITE)
 
 
 class Wave(Search):
@@ -158,7 +169,8 @@ def _ready(graph: sg.Graph, **options: Any) -> sg.Graph:
         path=path.str.split(",").list.eval(pl.element().str.strip_chars()),
     ).with_columns(previous=pl.col("path").list.last())
     reached = sg.run(Reach(sources=set()), graph, **options).graph.leaving("reached")
-    sg.run(Acyclic(), reached, **options)
+    if not sg.run(Acyclic(), reached, **options).counters["BEGUN"]:
+        raise sg.InputError("every vertex is WHITE. Mark the one that the search starts from GRAY")
     return graph
 
 

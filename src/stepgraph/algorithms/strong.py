@@ -25,16 +25,12 @@ class Trim(sg.Program):
         component: sg.Id = sg.NO_ID
         _low: np.int32 = np.int32(0)
 
-    schedule = "monotone"
-    Message = np.int32
-    combine = sum
+    schedule = "topological"
+    skip_cycles = True
 
-    def compute(self, v: sg.Vertex, trimmed: Sequence[np.int32]) -> None:
-        v._low -= sum(trimmed)
-        if v._low + v.in_degree == 0:
-            v.component, v._low = v.id, _DONE
-            v.count("COMPONENTS")
-            v.broadcast(1)
+    def compute(self, v: sg.Vertex, _: Sequence[Any]) -> None:
+        v.component, v._low = v.id, _DONE
+        v.count("COMPONENTS")
 
 
 class DepthFirst(sg.Program):
@@ -53,7 +49,7 @@ class DepthFirst(sg.Program):
     def sweep(self, shard: sg.Shard) -> None:
         if shard.whole:
             for start in shard:
-                if start._low <= 0:
+                if not start._low:
                     self.search(shard, start)
 
     def search(self, shard: sg.Shard, v: sg.Vertex) -> None:
@@ -62,7 +58,7 @@ class DepthFirst(sg.Program):
         while True:
             edges, seen = v.edges, 1
             while seen and position < len(edges):
-                seen = max(shard[edges[position].other]._low, 0)
+                seen = shard[edges[position].other]._low
                 low, position = min(low, seen or low), position + 1
             if not seen:
                 v._low, v._visit = low, (order, caller, position)

@@ -4,8 +4,9 @@ Result: for each vertex, the `triangles` that it is in, whatever the edges' dire
 `clustering`: the directed edges among its k neighbours, over k(k - 1). Loops and repeats are
 ignored. The answer is the number of triangles in the graph.
 
-Method: each vertex shows its neighbours only those of them with a greater degree, which are few.
-A triangle's lowest corner finds it, and credits the other two (Schank and Wagner, 2005).
+Method: each vertex shows its neighbours only those of them with a greater degree, which are few
+(Schank and Wagner, 2005). A triangle's two upper corners each find the other in the list of the
+lowest, and each owes it half of the credit.
 
 Cost: O(m^1.5) for m edges at worst, and far less on most graphs.
 """
@@ -23,101 +24,81 @@ class Link(NamedTuple):
     """A neighbour, and whether edges run one way or two. A list starts with its sender's degree."""
 
     other: sg.Id
-    ways: np.int32
+    number: np.int32
 
 
-class Credit(NamedTuple):
-    to: sg.Id
-    triangles: np.int32
-    edges: np.int32
+def directions_to_neighbours(v: sg.Vertex) -> Any:
+    """For each vertex: 1 for an edge to it, 2 for one from it, and 3 for both."""
+    directions = v.scratch
+    for edge in v.edges:
+        directions[edge.other] = 1
+    for edge in v.in_edges:
+        directions[edge.other] |= 2
+    directions[v.id] = 0
+    return directions
 
 
-class Find(sg.Program):
+class Count(sg.Program):
+    """Its supersteps: show degrees, list the neighbours above, close triangles, take credit."""
+
     class State:
         neighbours: int = 0
         triangles: int = 0
         edges_among: int = 0
-        above: list[Link] = []
-        owed: list[Credit] = []
+        _above: list[Link] = []
 
     Message = list[Link]
     direction = "both"
 
     def compute(self, v: sg.Vertex, lists: Sequence[list[Link]]) -> None:
         if v.superstep == 0:
-            degree: Any = min(v.in_degree + v.out_degree, 2**31 - 1)
-            v.above.append(Link(v.id, degree))
-        elif v.superstep == 1:
-            self.look_up(v, lists)
+            v._above.append(Link(v.id, np.int32(min(v.in_degree + v.out_degree, 2**31 - 1))))
+        elif v.superstep < 3:
+            self.meet_neighbours(v, lists)
         else:
-            self.close_triangles(v, lists)
+            self.take_credit(v, lists)
         if v.superstep < 2:
-            v.broadcast(v.above)
+            v.broadcast(v._above)
         v.vote_to_halt()
 
-    def look_up(self, v: sg.Vertex, lists: Sequence[list[Link]]) -> None:
-        own, previous, ways = v.above[0], sg.NO_ID, v.scratch
-        for edge in v.edges:
-            ways[edge.other] = 1
-        for edge in v.in_edges:
-            ways[edge.other] |= 2
+    def meet_neighbours(self, v: sg.Vertex, lists: Sequence[list[Link]]) -> None:
+        directions, previous = directions_to_neighbours(v), v.id
         for theirs in lists:
             other, degree = theirs[0]
             if other != previous and other != v.id:
-                v.neighbours += 1
-                if (degree, other) > (own.ways, v.id):
-                    v.above.append(Link(other, 1 + (ways[other] == 3)))
+                is_above = (degree, other) > (v._above[0].number, v.id)
+                v.neighbours += v.superstep == 1
+                if is_above and v.superstep == 1:
+                    v._above.append(Link(other, (directions[other] + 1) >> 1))
+                elif not is_above and v.superstep == 2:
+                    self.close_triangles(v, theirs, directions)
             previous = other
 
-    def close_triangles(self, v: sg.Vertex, lists: Sequence[list[Link]]) -> None:
-        mine, place, previous = v.above, v.scratch, sg.NO_ID
-        for position in range(len(mine)):
-            place[mine[position].other] = position
-            v.owed.append(Credit(mine[position].other, np.int32(0), np.int32(0)))
-        for theirs in lists:
-            second = place[theirs[0].other] if theirs[0].other != previous else 0
-            previous = theirs[0].other
-            for position in range(1, len(theirs) if second else 0):
-                if third := place[theirs[position].other]:
-                    self.credit(v, 0, theirs[position].ways)
-                    self.credit(v, second, mine[third].ways)
-                    self.credit(v, third, mine[second].ways)
-
-    def credit(self, v: sg.Vertex, position: int, edges: Any) -> None:
-        if position:
-            to, triangles, earlier = v.owed[position]
-            v.owed[position] = Credit(to, triangles + 1, earlier + edges)
-        else:
-            v.triangles += 1
-            v.edges_among += edges
-
-
-class SymmetricFind(Find):
-    direction = "out"
-
-
-class Settle(sg.Program):
-    class State:
-        neighbours: int
-        triangles: int
-        edges_among: int
-        _owed: list[Credit] = sg.column("owed")
-
-    Message = tuple[int, int]
-
-    def combine(self, first: Any, second: Any) -> Any:
-        return first[0] + second[0], first[1] + second[1]
-
-    def compute(self, v: sg.Vertex, credits: Sequence[tuple[int, int]]) -> None:
-        if v.superstep == 0:
-            v.count("TRIANGLES", v.triangles)
-            for to, triangles, edges in v._owed:
-                if triangles:
-                    v.send(to, (triangles, edges))
-        for triangles, edges in credits:
+    def close_triangles(self, v: sg.Vertex, theirs: list[Link], directions: Any) -> None:
+        triangles = their_edges = own_edges = 0
+        for position in range(1, len(theirs)):
+            other, ways = theirs[position]
+            found = directions[other]
+            triangles += found > 0
+            their_edges += (found > 0) * ways
+            own_edges += (found + 1) >> 1
+        if triangles:
             v.triangles += triangles
-            v.edges_among += edges
-        v.vote_to_halt()
+            v.edges_among += their_edges
+            credit: Any = Link(v.id, triangles), Link(v.id, own_edges)  # type: ignore[arg-type]
+            v.send(theirs[0].other, credit)
+
+    def take_credit(self, v: sg.Vertex, halves: Sequence[list[Link]]) -> None:
+        triangles = edges = 0
+        for half in halves:
+            triangles, edges = triangles + half[0].number, edges + half[1].number  # type: ignore[assignment]
+        v.triangles += triangles // 2
+        v.edges_among += edges // 2
+        v.count("TRIANGLES", triangles // 2)
+
+
+class SymmetricCount(Count):
+    direction = "out"
 
 
 class Triangles(sg.Result):
@@ -138,8 +119,7 @@ def triangles(graph: sg.Graph, **options: Unpack[sg.Options]) -> Triangles:
     1
     """
     options["max_supersteps"] = None
-    found = sg.run(SymmetricFind() if graph.undirected else Find(), graph, **options)
-    result = sg.run(Settle(), found.graph, **options)
+    result = sg.run(SymmetricCount() if graph.undirected else Count(), graph, **options)
     pairs = pl.col("neighbours") * (pl.col("neighbours") - 1)
     clustering = pl.col("edges_among") / pairs.clip(lower_bound=1)
     return Triangles.of(
