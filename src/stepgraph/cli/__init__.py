@@ -41,8 +41,6 @@ def status_of(arguments: list[str]) -> int:
 def _explained(error: Exception) -> str:
     if isinstance(error, StepgraphError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "out of memory. Run it on a larger machine, or on a cluster with --engine spark"
     return (
         f"unexpected {type(error).__name__}: {error}\n"
         "Set STEPGRAPH_TRACEBACK=1 to see where it arose."

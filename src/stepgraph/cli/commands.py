@@ -74,6 +74,21 @@ def _flag(name: str, help: str) -> click.Option:
     return click.Option([name], is_flag=True, help=help)
 
 
+def _count(names: str, help: str, default: int | None = None, least: int = 0) -> click.Option:
+    return click.Option(
+        names.split(),
+        metavar="N",
+        type=click.IntRange(min=least),
+        default=default,
+        show_default=bool(default),
+        help=help,
+    )
+
+
+def _fraction(name: str, help: str, default: float) -> click.Option:
+    return click.Option([name], type=float, default=default, show_default=True, help=help)
+
+
 _SOURCE = click.Option(["--source"], metavar="ID", required=True, help="Where to start.")
 
 _job(
@@ -117,23 +132,9 @@ _job(
     "pagerank",
     "The PageRank of each vertex.",
     "links.parquet -o ranks.parquet",
-    click.Option(
-        ["--damping"],
-        type=float,
-        default=0.85,
-        show_default=True,
-        help="The chance of following an edge.",
-    ),
-    click.Option(
-        ["--iterations"], metavar="N", type=click.IntRange(min=0), help="Run exactly this many."
-    ),
-    click.Option(
-        ["--tolerance"],
-        type=float,
-        default=1e-8,
-        show_default=True,
-        help="Stop at this much change in all.",
-    ),
+    _fraction("--damping", "The chance of following an edge.", 0.85),
+    _count("--iterations", "Run exactly this many."),
+    _fraction("--tolerance", "Stop at this much change in all.", 1e-8),
 )
 _job(
     "components",
@@ -145,14 +146,7 @@ _job(
     "communities",
     "Communities, by label propagation.",
     "friends.txt --undirected -o groups.csv",
-    click.Option(
-        ["--iterations"],
-        metavar="N",
-        type=click.IntRange(min=0),
-        default=10,
-        show_default=True,
-        help="Run at most this many.",
-    ),
+    _count("--iterations", "Run at most this many.", 10),
 )
 _job(
     "triangles",
@@ -187,38 +181,17 @@ def run(program: str, input: str, settings: tuple[str, ...], **options: Any) -> 
         return _answer(sg.run, load(program, settings), input, **options)
 
 
-@shared(ENGINE[:2], [OVERWRITE, JSON])
+_SEARCH: list[click.Parameter] = [
+    _count("-i --iterations", "Stop after this many; 0 is no limit.", 0),
+    _count("-m --maps", "A hint for parallelism.", 0),
+    _count("-r --reducers", "Part files in each iteration but the last.", 1),
+    _flag("--keep-iterations", "Write every iteration's folder, not only the last."),
+]
+
+
+@shared(_SEARCH, ENGINE[:2], [OVERWRITE, JSON])
 @stepgraph.command("max-search", epilog="Example: stepgraph max-search -c IOFiles-HDFS-Config.xml")
-@click.option(
-    "-c", "--config", metavar="FILE.xml", required=True, help="The job's Hadoop configuration."
-)
-@click.option(
-    "-i",
-    "--iterations",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=0,
-    help="Stop after this many; 0 is no limit.",
-)
-@click.option(
-    "-m",
-    "--maps",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=0,
-    help="A hint for parallelism.",
-)
-@click.option(
-    "-r",
-    "--reducers",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=1,
-    help="Part files in each iteration but the last.",
-)
-@click.option(
-    "--keep-iterations", is_flag=True, help="Write every iteration's folder, not only the last."
-)
+@click.option("-c", "--config", metavar="FILE.xml", required=True, help="The job's configuration.")
 def max_search(config: str, as_json: bool, **options: Any) -> None:
     """The Hadoop heaviest-path job, with its own configuration, lines and counters."""
     with terminal.display() as progress:
@@ -246,29 +219,17 @@ def convert(input: str, output: str, **options: Any) -> None:
         click.echo(f"That format has no place for: {words.plain(', '.join(left_out))}", err=True)
 
 
-@shared(WRITING)
+_SHAPE: list[click.Parameter] = [
+    _count("--size", "Vertices; or a triangle's rows, a grid's side, a kron's scale.", least=1),
+    _count("--depth", "About how many levels a dag or forest has.", least=1),
+    _count("--seed", "Another number gives another graph.", 0),
+]
+
+
+@shared(_SHAPE, WRITING)
 @stepgraph.command(epilog="Example: stepgraph generate dag --size 100000 -o dag.csv")
 @click.argument("kind", type=click.Choice(_KINDS))
 @click.option("-o", "--output", metavar="OUTPUT", required=True, help="A file, URL or table.")
-@click.option(
-    "--size",
-    metavar="N",
-    type=click.IntRange(min=1),
-    help="Vertices; or a triangle's rows, a grid's side, a kron's scale.",
-)
-@click.option(
-    "--depth",
-    metavar="N",
-    type=click.IntRange(min=1),
-    help="About how many levels a dag or forest has.",
-)
-@click.option(
-    "--seed",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=0,
-    help="Another number gives another graph.",
-)
 @click.option("--nodes", metavar="FILE", help="Write a triangle's weights here, as a node table.")
 def generate(kind: str, output: str, **options: Any) -> None:
     """Make a graph of a known shape, the same for the same seed."""

@@ -364,7 +364,7 @@ def flat(lists: pl.Series) -> pl.Series:
 def nested(items: pl.Series, lengths: Span) -> pl.Series:
     """The opposite of `flat`."""
     if not len(items):
-        return pl.Series([[]] * len(lengths), dtype=pl.List(items.dtype))
+        return pl.Series([[]], dtype=pl.List(items.dtype)).new_from_index(0, len(lengths))
     (child,) = nanoarrow.c_array_stream(items.rechunk())
     offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
     lists = nanoarrow.c_array_from_buffers(

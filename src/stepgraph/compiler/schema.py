@@ -183,6 +183,8 @@ class Schema:
         )
 
     def unknown_column(self, name: str) -> str:
+        if name.lower() in ("id", "target", "to", "dst", "source", "src", "neighbour", "neighbor"):
+            return f"an edge has no '{name}'. The vertex at its far end is edge.other"
         return (
             f"the graph's edges have no column '{name}'. "
             f"To run without it, give it a default in the program: `class Edge: {name}: float = 1`"

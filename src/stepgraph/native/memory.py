@@ -1,5 +1,6 @@
 """Refusing a job that memory cannot hold, before the system kills it."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,13 +16,19 @@ _NEGLIGIBLE = 64 << 20
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
 
 
+def _own() -> int:
+    import psutil
+
+    used = psutil.Process().memory_info()
+    return int(used.rss - getattr(used, "shared", 0))
+
+
 def available() -> int:
     """The bytes that this process can still use, within any container's limit."""
     import psutil
 
     free = psutil.virtual_memory().available
     used = psutil.Process().memory_info()
-    own = used.rss - getattr(used, "shared", 0)
     for limit, usage in (("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")):
         if (
             hasattr(psutil, limit)
@@ -35,7 +42,7 @@ def available() -> int:
             folder = _CONTROL_GROUPS / controller / group.lstrip("/")
             for parent in (folder, *folder.parents) if controller in ("", "memory") else ():
                 with suppress(OSError, ValueError):
-                    free = min(free, int((parent / name).read_text()) - own)
+                    free = min(free, int((parent / name).read_text()) - _own())
     return max(int(free), 0)
 
 
@@ -43,14 +50,28 @@ def require(size: int) -> None:
     """Raise unless `size` more bytes fit, with a margin for what is reserved but not yet used."""
     if size < _NEGLIGIBLE:
         return
-    import psutil
+    if size + _own() // 8 > available():
+        gc.collect()  # A run that failed may still hold its memory.
+        if size + _own() // 8 > available():
+            raise _refusal()
 
-    free, used = available(), psutil.Process().memory_info()
-    if size + (used.rss - getattr(used, "shared", 0)) // 8 > free:
-        raise TooLargeError(
-            f"this job needs more memory than the {free / 2**30:.1f} GiB that is left. "
-            "Run it on a larger machine, or on a cluster with --engine spark"
-        )
+
+def _refusal() -> TooLargeError:
+    return TooLargeError(
+        f"this job needs more memory than the {available() / 2**30:.1f} GiB that is left. "
+        "Run it on a larger machine, or on a cluster with --engine spark"
+    )
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Give any library's lack of memory as our own."""
+    try:
+        yield
+    except MemoryError as error:
+        if isinstance(error, TooLargeError):
+            raise
+        raise _refusal() from error
 
 
 def is_short(size: int) -> bool:

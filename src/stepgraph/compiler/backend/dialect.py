@@ -272,7 +272,8 @@ class _Items(Constant):
 
 _NAME = r"'([^.']+)"
 _REWORDINGS = {
-    rf"Untyped global name {_NAME}": r"'\1' cannot be used here" + _DEBUG,
+    r"(?:Untyped global name '\.?|NameError: name '\.)(\w+)": r"'\1' cannot be used here" + _DEBUG,
+    r"DictType\[undefined": "nothing shows what this dict will hold. Store an item first",
     r"NameError: (name '\w+' is not defined)": r"\1",
     r"Unknown attribute 'add' of type iter": "write a set comprehension as set([...])",
     rf"Unknown attribute {_NAME}' of type (\w+)": r"a value of type \2 has no '\1' here" + _DEBUG,

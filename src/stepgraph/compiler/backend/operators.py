@@ -85,7 +85,8 @@ def _numba(function: Any, *given: Any) -> Operation:
     fields = [each.field for each in map(required, given) if isinstance(each, Opaque)]
     if function is not operator.contains and any(isinstance(field, VertexId) for field in fields):
         raise refusal(NOT_AN_ID if function in COMPARISONS else "there is no arithmetic on an Id")
-    if all(isinstance(field, Text) for field in fields) and len(fields) == len(given):
+    built = sum(isinstance(each, types.UnicodeType) for each in given)
+    if all(isinstance(field, Text) for field in fields) and len(fields) + built == len(given):
         raise refusal("text in compiled code is a label: it can be compared, but not built")
     try:
         return numba_call(function, *given)

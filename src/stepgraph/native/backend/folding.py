@@ -117,5 +117,6 @@ def fold(function: Any, argument_types: tuple[Any, ...], present: Any) -> None:
         if type(shown) in (bool, int, float, type(None)):
             line.value = ir.Const(shown, line.loc)
         elif shown is not value or isinstance(line.value, ir.Expr):
-            line.value = ir.Global(getattr(value, "__name__", "constant"), shown, line.loc)
+            # The dot marks it, in Numba's errors, as no name of the user's.
+            line.value = ir.Global(f".{getattr(value, '__name__', 'constant')}", shown, line.loc)
     function._definitions = build_definitions(function.blocks)
