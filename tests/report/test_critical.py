@@ -38,6 +38,16 @@ def test_a_task_table_gets_a_gantt_chart_with_slack_that_was_not_asked_for(house
     assert "slack" not in house.table.columns
 
 
+def test_numbered_tasks_are_shown_with_their_names():
+    tasks = {
+        "ID": [1, 2],
+        "Task Name": ["Dig", None],
+        "duration": [3, 1],
+        "predecessors": [None, 1],
+    }
+    assert list(spans(sg.max_path(tasks).plot().axes[0], "task")) == ["1  Dig", "2"]
+
+
 def test_a_milestone_is_a_mark_and_tasks_off_the_way_to_the_target_have_no_slack():
     tasks = {"task": [*"abc"], "duration": [3, 0, 1], "predecessors": [None, "a", "a"]}
     result = sg.max_path(tasks, target="b")

@@ -57,6 +57,8 @@ class Task(NamedTuple):
 class Gantt(Chart):
     tasks: list[Task]
     links: list[tuple[Any, Any]]
+    names: Mapping[Any, str]
+    """What to call a task that has more than its id."""
 
 
 @dataclass
@@ -89,3 +91,4 @@ class Network(Chart):
     weights: Mapping[Any, float]
     routes: list[Route]
     path: list[Any]
+    names: Mapping[Any, str]

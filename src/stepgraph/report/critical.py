@@ -35,6 +35,8 @@ _MOST_LAYERS, _MOST_HEIGHT = 16, 22
 _NUMBERED_ROWS = 25
 _PIXELS = 300
 _MOST_POINTS = 1000
+_MOST_NAMED = 100_000
+_NAME_COLUMN = r"(?i)^((task|activity)[ _]?)?(name|title|description)$|^(task|activity)$"
 
 
 @dataclass
@@ -75,6 +77,14 @@ class PathView:
         return summaries.extent(self.sketch.rows, pl.col("weight"))
 
     @cached_property
+    def _names(self) -> dict[Any, str]:
+        """Each id and the name that a node column gives it, if one does."""
+        nodes = self.sketch.all_nodes() if self.sketch.vertices <= _MOST_NAMED else pl.DataFrame()
+        named = nodes.select(pl.selectors.string() & pl.selectors.matches(_NAME_COLUMN))
+        pairs = zip(nodes["id"], named.to_series(), strict=True) if named.width else ()
+        return {id: f"{id}  {name}" for id, name in pairs if name not in (None, str(id))}
+
+    @cached_property
     def _reached(self) -> pl.DataFrame:
         return self.sketch.rows(lambda table: table.drop_nulls("distance"))
 
@@ -106,7 +116,7 @@ class PathView:
                 else "those with least slack"
             )
             shown = f"{len(tasks)} of {shown}: {'those in reach' if self._small else which}"
-        return Gantt(self._title, f"{shown}, each at its earliest start", tasks, links)
+        return Gantt(self._title, f"{shown}, each at its earliest start", tasks, links, self._names)
 
     def _network(self) -> Network | None:
         links, note = self._links, self._ends
@@ -122,7 +132,7 @@ class PathView:
         weights = dict(self._reached.select("id", "weight").rows()) if weighted else {}
         unreached = self.sketch.vertices - len(places)
         note += f"; {unreached} out of reach" * bool(unreached)
-        return Network(self._title, note, places, weights, routes, self.path)
+        return Network(self._title, note, places, weights, routes, self.path, self._names)
 
     def _steps(self) -> Chart:
         """What each step of a short path adds, or how the total grows along a long one."""

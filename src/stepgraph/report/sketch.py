@@ -31,7 +31,8 @@ class Sketch:
     vertices: int
     edges: int
     all_edges: Callable[[], pl.DataFrame]
-    """To be called only for a small graph."""
+    all_nodes: Callable[[], pl.DataFrame] = pl.DataFrame
+    """Both are to be called only for a small graph."""
 
     def greatest(self, column: str, title: str) -> Chart:
         """The vertices with the greatest values."""

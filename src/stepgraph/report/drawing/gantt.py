@@ -20,7 +20,8 @@ def paint(axes: Axes, chart: Gantt) -> Size:
         _bar(axes, row, task)
     _links(axes, chart)
     _figures(axes, tasks)
-    axes.set_yticks(range(len(tasks)), [label(task.id, 36) for task in tasks], color=INK)
+    names = [label(chart.names.get(task.id, task.id), 36) for task in tasks]
+    axes.set_yticks(range(len(tasks)), names, color=INK)
     for name, task in zip(axes.get_yticklabels(), tasks, strict=True):
         name.set_fontweight("bold" if task.slack == 0 else "normal")
     axes.use_sticky_edges = False

@@ -22,7 +22,8 @@ _PAST_THE_MIDDLE = np.array([8, 36, 54, 27]) / 125
 
 def paint(axes: Axes, chart: Network) -> Size:
     layers = 1 + max(layer for layer, _ in chart.places.values())
-    names = {vertex: label(vertex, 24 if layers < 7 else 12) for vertex in chart.places}
+    room = 24 if layers < 7 else 12
+    names = {vertex: label(chart.names.get(vertex, vertex), room) for vertex in chart.places}
     weights = {vertex: number(weight) for vertex, weight in chart.weights.items()}
     box = 0.26 + _LETTER * max(2, *map(len, [*names.values(), *weights.values()]))
     scale = np.array([max(box + _LAYER_GAP, min(2.0, 8 / layers)), _ROW])
