@@ -189,6 +189,27 @@ def test_a_job_keeps_its_labels_through_a_data_frame(secret, labelled_hbase):
     assert sg.mark_roots(result.graph).is_labelled
 
 
+def test_a_labelled_stage_of_a_job_is_not_checkpointed(secret):
+    @sg.algorithm
+    def detour(graph, **options):
+        return sg.pagerank(sg.read(secret), **options)
+
+    with pytest.raises(sg.OutputError, match="--checkpoint cannot hold"):
+        detour({"from": [1], "to": [2]}, checkpoint="saved", max_supersteps=1)
+    assert os.listdir() == []
+
+
+def test_convert_does_not_replace_the_columns_that_it_reads(hbase, capfd):
+    table = hbase.create()
+    hbase.put(table, ROWS)
+    whole = hbase.url(table, "children=cf:children")
+    assert stepgraph("convert", f"{whole}&start=m", whole) == 1
+    assert "would replace the input" in capfd.readouterr().err
+    assert stepgraph("roots", whole, "-o", hbase.url(table), "--parts", "2") == 1
+    assert "--parts" in capfd.readouterr().err
+    assert hbase.rows(table) == ROWS
+
+
 def test_cells_that_several_shards_give(hbase, engine):
     class Kinds(Layout):
         writes = ("out",)

@@ -1,6 +1,8 @@
 """Shapes and ways of calling that are hard on an engine."""
 
-import multiprocessing
+import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
@@ -22,20 +24,36 @@ def test_calls_from_several_threads_share_a_graph():
     assert all(table.equals(job(shared).table) for table, job in zip(tables, jobs, strict=True))
 
 
-def _total(queue, wide):
-    queue.put(sg.max_path(wide).total)
+POOL = """
+import multiprocessing, sys
+import stepgraph as sg
+
+def show(given):
+    try:
+        print(sg.max_path(given).table["total"].max())
+    except sg.StepgraphError as error:
+        print(error)
+
+if __name__ == "__main__":
+    for given in ("links.csv", sg.read("links.csv")):
+        child = multiprocessing.get_context(sys.argv[1]).Process(target=show, args=(given,))
+        child.start()
+        child.join()
+"""
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_call_after_a_fork():
-    wide, context = (
-        graph(skewed(20_000, 900_000, acyclic=True)),
-        multiprocessing.get_context("fork"),
-    )
-    expected, queue = sg.max_path(wide).total, context.Queue()
-    child = context.Process(target=_total, args=(queue, wide), daemon=True)
-    child.start()
-    assert queue.get(timeout=60) == expected
+@pytest.mark.parametrize(("start", "expected"), [("spawn", "2"), ("fork", "get_context('spawn')")])
+def test_a_call_in_a_worker_process(tmp_path, start, expected):
+    (tmp_path / "links.csv").write_text("from,to\na,b\nb,c\n")
+    (tmp_path / "pool.py").write_text(POOL)
+    command = [sys.executable, "pool.py", start]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert [expected in line for line in printed.stdout.splitlines()] == [True, True]
+
+
+def test_a_result_says_what_to_pickle_in_its_place():
+    with pytest.raises(TypeError, match="its table"):
+        pickle.dumps(sg.max_path(graph([(1, 2)])))
 
 
 def test_a_deep_chain_needs_no_stack():

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from stepgraph.api.forking import require_threads
 from stepgraph.api.options import InputOptions, Progress, ReadKeywords
 from stepgraph.engines.interface import Stored
 from stepgraph.engines.local import LocalGraph
@@ -15,7 +16,7 @@ from stepgraph.errors import InputError
 from stepgraph.formats.options import ReadOptions
 from stepgraph.graph.build import build
 from stepgraph.graph.columns import Columns
-from stepgraph.native import loader, threads
+from stepgraph.native import loader, memory, threads
 from stepgraph.runtime.tables import in_ids
 from stepgraph.stores import inputs
 from stepgraph.stores.inputs import is_location, is_mapped
@@ -44,11 +45,20 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
 
 
 @contextmanager
+def working() -> Iterator[None]:
+    """Around all that a user asks for: a process that cannot do it gives one clear error."""
+    require_threads()
+    with memory.refusing():
+        yield
+
+
+@contextmanager
 def timing(seconds: dict[str, float], phase: str) -> Iterator[None]:
     """Add a block's time to a phase, except what went on compiling."""
     started, compiled = time.perf_counter(), loader.seconds_spent()
     try:
-        yield
+        with working():
+            yield
     finally:
         compiling = loader.seconds_spent() - compiled
         seconds["compile"] = seconds.get("compile", 0.0) + compiling
@@ -77,6 +87,9 @@ class Graph:
         graph = cls.__new__(cls)
         graph._stored, graph._inputs, graph._seconds = stored, inputs, {}
         return graph
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (), vars(self)
 
     def __repr__(self) -> str:
         return f"<Graph of {self.num_vertices:,} vertices and {self.num_edges:,} edges>"
@@ -178,6 +191,11 @@ class Graph:
         from stepgraph.formats.objects import to_scipy
 
         return to_scipy(self._columns())
+
+
+def _unpickled() -> Graph:
+    require_threads()  # before Polars is asked for its columns
+    return Graph.__new__(Graph)
 
 
 def _load(edges: Any, nodes: Any, given: ReadKeywords) -> Stored:

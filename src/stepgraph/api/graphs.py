@@ -4,12 +4,13 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from stepgraph.api.graph import check_keywords, load_columns, read_options
+from stepgraph.api.graph import check_keywords, load_columns, read_options, working
 from stepgraph.api.options import ConvertOptions, OutputOptions
 from stepgraph.api.result import output_for
 from stepgraph.graph.generate import generate as made_up
 
 
+@working()
 def convert(
     source: Any,
     output: Any,
@@ -30,6 +31,7 @@ def convert(
     return destination.write_graph(columns, nodes_output)
 
 
+@working()
 def generate(
     kind: str,
     output: Any,

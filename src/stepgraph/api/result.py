@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import polars as pl
 
-from stepgraph.api.graph import Graph, check_keywords, timing
+from stepgraph.api.graph import Graph, check_keywords, timing, working
 from stepgraph.api.options import Location, OutputOptions
 from stepgraph.engines.interface import Outcome, Shape, holding
 from stepgraph.engines.local import LocalOutcome
@@ -98,6 +98,9 @@ class Result:
             f"<{type(self).__name__} {answer}{self.stopped} after {self.supersteps:,} supersteps>"
         )
 
+    def __reduce__(self) -> Any:
+        raise TypeError("a Result cannot be pickled. Pass on its table, or its summary()")
+
     def _repr_html_(self) -> str:
         from stepgraph.report import notebook
 
@@ -123,7 +126,8 @@ class Result:
     @cached_property
     def table(self) -> pl.DataFrame:
         """In the graph's own ids, in id order."""
-        return self._last.outcome.table(self._shape)
+        with working():
+            return self._last.outcome.table(self._shape)
 
     def head(self, rows: int = 10) -> pl.DataFrame:
         """The first rows of the table, which on Spark is all that the driver then holds."""
@@ -196,6 +200,7 @@ class Result:
             graph.num_vertices,
             graph.num_edges,
             lambda: graph.edges,
+            lambda: graph.nodes,
         )
 
     def pictures(self) -> "Pictures":

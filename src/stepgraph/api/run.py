@@ -15,6 +15,7 @@ from stepgraph.errors import InputError
 from stepgraph.model.program import BaseProgram
 from stepgraph.runtime.driver import Driver
 from stepgraph.runtime.job import Job
+from stepgraph.stores.outputs import require_unlabelled
 
 _SHOWN_COUNTERS = 12
 
@@ -88,6 +89,8 @@ def _watchers(
 
         if task.options.get("engine") == "debug":
             raise InputError("the debug engine keeps no checkpoints; use the local engine")
+        dropping = task.options.get("drop_labels", False)
+        require_unlabelled(graph._stored.profile.labels, dropping, "--checkpoint")
         size = 32 * graph.num_vertices + 4 * graph.num_edges
         checkpoints = Checkpoints(location, stage, driver, graph._stored.checksum, size)
         checkpoints.resume()

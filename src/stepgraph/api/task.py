@@ -147,6 +147,7 @@ def _graph(given: Any, task: Task) -> Graph:
             raise InputError(f"the graph has been read already; give {misplaced[0]} to sg.read")
         graph = given
     else:
+        task.report(task.phase)
         keywords = _among(options, ReadKeywords.__optional_keys__)
         graph = Graph(given, options.get("nodes"), **keywords | {"progress": task.report})  # type: ignore[arg-type]
         task.seconds["compile"] += graph._seconds["compile"]

@@ -11,11 +11,14 @@ from stepgraph.graph.build import Profile
 from stepgraph.graph.ids import Ids
 from stepgraph.graph.shard import Shard
 from stepgraph.native import Span
+from stepgraph.native.memory import require
 from stepgraph.runtime import exchange, snapshot, tables
 from stepgraph.runtime.job import Job, Order, Report
 from stepgraph.runtime.snapshot import Snapshot
 from stepgraph.runtime.worker import Worker
 from stepgraph.stores.outputs import Output
+
+_CELL_BYTES = 8
 
 
 @dataclass
@@ -127,7 +130,9 @@ class LocalOutcome:
         return tables.result_table(self.job, self.source.shard, self.state, self.rows)
 
     def table(self, shape: Shape) -> pl.DataFrame:
-        return tables.in_ids(shape(self._numbered), self.source.ids.at)
+        table = shape(self._numbered)
+        require(_CELL_BYTES * table.height * table.width)  # Polars ends the process if it runs out.
+        return tables.in_ids(table, self.source.ids.at)
 
     def to_spark(self, shape: Shape) -> Any:
         from stepgraph.engines.spark.cluster import session

@@ -19,7 +19,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from stepgraph.native import cache as disk
-from stepgraph.native import hooks
+from stepgraph.native import hooks, memory
 from stepgraph.native.freezing import digest, source_digest
 
 Entry = Callable[[Any], int]
@@ -27,6 +27,7 @@ Entry = Callable[[Any], int]
 
 # The entry releases the GIL itself. Called like this, a hook's exception passes through ctypes.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
+_COMPILER_BYTES = 512 << 20
 _lock = threading.RLock()
 _entries: dict[str, Entry] = {}
 _spent = threading.local()
@@ -110,6 +111,8 @@ def _compile(key: str, build: Callable[[str], tuple[bytes, list[str]]]) -> bytes
     with disk.turn(key), _no_collection():
         stored = disk.read(key)
         if stored is None:
+            # LLVM ends the process if it runs out.
+            memory.require(_COMPILER_BYTES // (4 if "numba" in sys.modules else 1))
             code, needs = build(f"kernel_{key}")
             stored = json.dumps(needs).encode() + b"\n" + code
             disk.write(key, stored)

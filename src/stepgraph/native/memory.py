@@ -1,5 +1,6 @@
 """Refusing a job that memory cannot hold, before the system kills it."""
 
+import errno
 import gc
 import os
 from collections.abc import Iterator
@@ -88,6 +89,8 @@ def spill_file() -> Iterator[IO[bytes]]:
         with tempfile.TemporaryFile() as file:
             yield file
     except OSError as error:
+        if error.errno == errno.ENOMEM:  # A limit on addresses counts mapped files too.
+            raise _refusal() from error
         raise TooLargeError(
             f"this graph fits neither in memory nor in {tempfile.gettempdir()} ({error}). "
             "Set TMPDIR to a folder with more room"

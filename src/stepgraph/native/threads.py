@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 
+from stepgraph.errors import TooLargeError
 from stepgraph.native import hooks
 
 _MOST = 1024
@@ -44,13 +45,19 @@ def together(work: Callable[[], object], threads: int) -> None:
     def attempt() -> None:
         hooks.current.abandoned = failures
         try:
-            work()
+            if not failures:
+                work()
         except BaseException as failure:
             failures.append(failure)
         finally:
             hooks.current.abandoned = None
 
-    others = [_pool().submit(attempt) for _ in range(threads - 1)]
+    others = []
+    try:
+        for _ in range(threads - 1):
+            others.append(_pool().submit(attempt))
+    except RuntimeError as error:
+        failures.append(TooLargeError(f"{error}. Allow more memory, or give --threads 1"))
     attempt()
     # The others use memory that the caller will free, so even Ctrl-C must wait for them.
     while others := [other for other in others if not (other.cancel() or other.done())]:

@@ -132,6 +132,8 @@ class Worker:
         except FaultError as fault:
             error = fault.__cause__
             assert error is not None
+            if isinstance(error, MemoryError) and not error.args:
+                raise error from None
             position, offset = divmod(fault.site, messages.SITE_LINES)
             code = list(self.job.schema.functions)[position].__code__
             busy = self.run.lanes["vertex"][self.run.lanes["vertex"] >= 0]

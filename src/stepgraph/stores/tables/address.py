@@ -41,6 +41,10 @@ class Column(NamedTuple):
         """What a vertex column that is stored here is called."""
         return (self.qualifier or b"").decode(errors="backslashreplace")
 
+    def overlaps(self, other: "Column") -> bool:
+        qualifiers = {self.qualifier, other.qualifier}
+        return self.family == other.family and (None in qualifiers or len(qualifiers) == 1)
+
     def matches(self) -> pl.Expr:
         """Whether a cell lies in this column."""
         family = pl.col("family") == self.family

@@ -7,6 +7,7 @@ once all are written, a cell in the run's own columns with an earlier time is st
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Generic
 
 import polars as pl
@@ -87,9 +88,14 @@ def check_output(
     """Fail now if a result, or a `graph`, could not be written, or would damage the `inputs`."""
     encoder: Encoder[Any] = _graph_encoder(location) if graph else _table_encoder(location, ())
     output = encoder.address
-    for source, _ in map(resolve, [] if graph else [location, *inputs]):
-        same = (source.scheme, source.table) == (output.scheme, output.table)
-        if same and source.edges in [Column(column.family) for column in encoder.columns]:
+    for source, _ in map(resolve, inputs if graph else [location, *inputs]):
+        if (source.scheme, source.table) != (output.scheme, output.table):
+            continue
+        if graph and source.server == output.server:
+            for read, written in product(source.graph_columns, encoder.columns):
+                if read.overlaps(written):
+                    raise OutputError(f"{output}: that would replace the input's column {read}")
+        elif not graph and source.edges in [Column(column.family) for column in encoder.columns]:
             raise OutputError(
                 f"{output}: every cell in {source.edges} is an edge; name another family="
             )
