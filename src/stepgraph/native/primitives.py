@@ -33,6 +33,11 @@ def prefetch(span: Span, index: int) -> None:
 
 
 @primitive
+def prefetch_far(span: Span, index: int) -> None:
+    """The same, but only as far as the second cache, which lets many more loads be under way."""
+
+
+@primitive
 def choose(condition: Any, chosen: Any, otherwise: Any) -> Any:
     """One of two values of one type, with no branch."""
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from stepgraph.compiler.primitives import convert, equal, to_word
 from stepgraph.native import Span, kernel
-from stepgraph.native.primitives import prefetch, tick
+from stepgraph.native.primitives import prefetch, prefetch_far, tick
 from stepgraph.runtime.layout import DUE, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import address, carried, combined
 
-_AHEAD = 48
+_AHEAD = 256
 UNEQUAL, NOT_OWN_IDS = 1, 2
 VARIED = UNEQUAL | NOT_OWN_IDS
 """Otherwise the first sender has the answer: all sent the same, or each sent its id to `min`."""
@@ -37,7 +37,7 @@ def publish(run: Run, lane: Lane, model: Lane) -> None:
 def sent_along(run: Run, lane: Lane, edge: int, slot: int) -> Any:
     """What a sender's broadcast is when it reaches a slot. A later edge's is fetched meanwhile."""
     senders = run.back.targets
-    prefetch(run.sent, senders[min(edge + _AHEAD, len(senders) - 1)])
+    prefetch_far(run.sent, senders[min(edge + _AHEAD, len(senders) - 1)])
     return carried(run, lane, run.sent[senders[edge]], run.back, edge, slot)
 
 

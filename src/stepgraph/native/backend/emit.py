@@ -93,5 +93,10 @@ def _optimise(module: Any, symbol: str, codegen: Any) -> None:
             each.linkage = llvm.Linkage.internal
     # The first round inlines and drops needless reference counts; the second can then vectorise.
     for level, vectorise in ((1, False), (3, True)):
-        manager, builder = codegen._module_pass_manager(opt=level, loop_vectorize=vectorise)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+        # Most loops are over a few edges, and unrolling adds branches that cannot be predicted.
+        tuning.loop_vectorization, tuning.loop_unrolling = vectorise, False
+        builder = llvm.create_pass_builder(codegen._tm, tuning)
+        manager = builder.getModulePassManager()
+        manager.add_refprune_pass()
         manager.run(module, builder)

@@ -1,5 +1,6 @@
 """The machine code of each function in `primitives`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from stepgraph.native.backend.types import (
 from stepgraph.native.kinds import INT, Number
 
 _INT32 = ir.IntType(32)
-_TICKS_A_LOOK = 64
-_NANOSECONDS_A_POLL = 50_000_000
+_SLOW_TICKS, _FAST_TICKS = 64, 1024
+_FAST_LOOK, _NANOSECONDS_A_POLL = 100_000, 50_000_000
 
 
 def call_external(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -114,15 +115,18 @@ def select(builder: Any, condition: Any, first: Any, second: Any) -> Any:
     return result
 
 
-@intrinsic(primitives.prefetch)
-def _(span: SpanType, index: Any) -> Operation:
+def _prefetch(locality: int, span: SpanType, index: Any) -> Operation:
     def emit(context: Any, builder: Any, items: Any, position: Any) -> None:
         position = context.cast(builder, position, index, types.int64)
         place = item_place(context, builder, span, items, position)
-        for_reading, keep, data = _INT32(0), _INT32(3), _INT32(1)
+        for_reading, keep, data = _INT32(0), _INT32(locality), _INT32(1)
         call_external(builder, "llvm.prefetch.p0", ir.VoidType(), place, for_reading, keep, data)
 
     return Operation(types.none, emit)
+
+
+intrinsic(primitives.prefetch)(partial(_prefetch, 3))
+intrinsic(primitives.prefetch_far)(partial(_prefetch, 2))
 
 
 @intrinsic(primitives.span_at)
@@ -216,21 +220,25 @@ def _(hook: types.StringLiteral, given: Any) -> Operation:
 
 
 def emit_tick(context: Any, builder: Any) -> None:
-    """Look at the clock every few ticks, and visit Python if this call has run for a while."""
+    """Look at the clock every so many ticks, and visit Python if this call has run for a while.
+
+    A look stalls the processor, so there are fewer of them while the ticks come fast.
+    """
     with builder.goto_entry_block():
-        ticks, deadline = builder.alloca(WORD), builder.alloca(WORD)
+        left, looked, deadline = (builder.alloca(WORD) for _ in range(3))
         time = builder.alloca(WORD, 2)
-        builder.store(WORD(0), ticks)
-        builder.store(WORD(0), deadline)
-    count = builder.add(builder.load(ticks), WORD(1))
-    builder.store(count, ticks)
-    due = builder.icmp_signed("==", builder.and_(count, WORD(_TICKS_A_LOOK - 1)), WORD(0))
-    with cgutils.if_unlikely(builder, due):
+        for cell, value in ((left, _SLOW_TICKS), (looked, 0), (deadline, 0)):
+            builder.store(WORD(value), cell)
+    builder.store(count := builder.sub(builder.load(left), WORD(1)), left)
+    with cgutils.if_unlikely(builder, builder.icmp_signed("==", count, WORD(0))):
         call_external(builder, "timespec_get", _INT32, time, _INT32(1))
         seconds, fraction = builder.load(time), builder.load(builder.gep(time, [WORD(1)]))
         now = builder.add(
             builder.mul(seconds, WORD(10**9)), builder.and_(fraction, WORD(2**32 - 1))
         )
+        fast = builder.icmp_signed("<", builder.sub(now, builder.load(looked)), WORD(_FAST_LOOK))
+        builder.store(builder.select(fast, WORD(_FAST_TICKS), WORD(_SLOW_TICKS)), left)
+        builder.store(now, looked)
         previous = builder.load(deadline)
         with cgutils.if_unlikely(builder, builder.icmp_signed(">", now, previous)):
             builder.store(builder.add(now, WORD(_NANOSECONDS_A_POLL)), deadline)
