@@ -38,6 +38,11 @@ def prefetch_far(span: Span, index: int) -> None:
 
 
 @primitive
+def prefetch_to_write(span: Span, index: int) -> None:
+    """The same, for an item that another core may have read."""
+
+
+@primitive
 def choose(condition: Any, chosen: Any, otherwise: Any) -> Any:
     """One of two values of one type, with no branch."""
 

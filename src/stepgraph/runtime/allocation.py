@@ -126,6 +126,7 @@ class Allocation:
         run, plan, shard = self.run, self._plan, self._shard
         edges = int(run.route.offsets[-1])
         run.heavy = run.crowd = run.dense = _NEVER
+        run.members = run.reach = 1
         if len(run.lanes) > 1:
             # A round on all threads scans every flag, so it needs a share of the graph to pay.
             run.heavy = heavy = max(2 * LANE_WORK, shard.size // 16)

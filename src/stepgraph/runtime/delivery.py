@@ -7,8 +7,6 @@ from stepgraph.native import Span, threads
 from stepgraph.runtime import pulling, pushing
 from stepgraph.runtime.allocation import LANE_WORK, Allocation
 
-_BINNED_EDGES = 1 << 21
-
 
 class CannotPullError(Exception):
     """A shard that can only pull met messages that must be pushed."""
@@ -68,7 +66,7 @@ class Delivery:
             shares = np.column_stack([np.zeros_like(cuts[1:]), cuts[:-1], cuts[1:]])
         else:
             shares = np.column_stack([senders, np.zeros_like(senders), posts])
-        waves = min(-(-edges // _BINNED_EDGES), len(shares)) // threads.count()
+        waves = min(-(-edges // pushing.BINNED_EDGES), len(shares)) // threads.count()
         for wave in np.array_split(shares, max(waves, 1)):
             pushing.fill_bins.each(len(wave), run, wave.ravel())
             pushing.empty_bins.each(int(lanes["bins"]["length"][1]), run, len(wave))

@@ -140,6 +140,7 @@ class Layout:
                 "lanes": _array(self.lane),
                 "listed": INT,  # whether lane 0 lists every due vertex
                 "members": Fixed(INT),  # of the team, if more than one
+                "reach": Fixed(INT),  # how many times the next two a team takes on
                 "crowd": Fixed(INT),  # more vertices than this are worth all threads
                 "heavy": Fixed(INT),  # and so are more edges than this
                 "dense": Fixed(INT),  # more edges than this are better pulled

@@ -24,7 +24,7 @@ from stepgraph.compiler.primitives import checked_add, convert, less, mixed
 from stepgraph.compiler.schema import Schema
 from stepgraph.model.values import Min, Sum
 from stepgraph.native.freezing import digest, source_digest
-from stepgraph.native.primitives import prefetch, span_at
+from stepgraph.native.primitives import prefetch_far, span_at
 from stepgraph.runtime import collections, mailbox, vertex
 from stepgraph.runtime.layout import Layout, Run
 
@@ -276,11 +276,11 @@ def _row_writer(name: str, position: int, field: Field) -> Callable[[Any, Any], 
 
 
 def _state_prefetcher(name: str) -> Callable[[Run, int], None]:
-    return lambda run, index: prefetch(getattr(run.state, name), index)
+    return lambda run, index: prefetch_far(getattr(run.state, name), index)
 
 
 def _column_prefetcher(name: str) -> Callable[[Run, int], None]:
-    return lambda run, edge: prefetch(getattr(run.route.columns, name), edge)
+    return lambda run, edge: prefetch_far(getattr(run.route.columns, name), edge)
 
 
 def _hasher(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from stepgraph.compiler.primitives import convert
+from stepgraph.native.primitives import prefetch_far
 from stepgraph.runtime.collections import freeze
 from stepgraph.runtime.layout import Lane, Run
 
@@ -53,6 +54,13 @@ def _refuse_in_reduce(run: Run) -> None:
         raise RuntimeError("reduce cannot send messages; send them in map")
 
 
+def prefetch_edges(run: Run, vertex: int) -> None:
+    """Both ends of them, since even a few edges often straddle two cache lines."""
+    for edge in (run.route.offsets[vertex], run.route.offsets[vertex + 1] - 1):
+        prefetch_far(run.route.targets, edge)
+        run.program.prefetch_columns(run, edge)
+
+
 def broadcast(run: Run, lane: Lane, vertex: int, value: Any) -> None:
     _refuse_in_reduce(run)
     message = admit(run, lane, value)
@@ -62,6 +70,8 @@ def broadcast(run: Run, lane: Lane, vertex: int, value: Any) -> None:
             run.next_sent[vertex], run.next_posted[vertex] = message, 1
         else:
             address(lane.posts, vertex, run.program.every_edge, message)
+            if run.listed:
+                prefetch_edges(run, vertex)
         lane.edges += degree
         if run.program.pulls:
             # A sweep may come back to a vertex after others.

@@ -4,12 +4,14 @@ from typing import Any
 
 from stepgraph.compiler.primitives import convert, equal
 from stepgraph.native import Span, kernel
-from stepgraph.native.primitives import choose, fetch_add, outlined, prefetch, tick
+from stepgraph.native.primitives import choose, fetch_add, outlined, prefetch, prefetch_far, tick
 from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
-from stepgraph.runtime.posting import address, carried, combined, number_of
+from stepgraph.runtime.posting import address, carried, combined, number_of, prefetch_edges
 
 BATCH = 128
 """Cache misses overlap best in a loop that does nothing else, so each batch starts with one."""
+BINNED_EDGES = 1 << 21
+"""The bins hold about this many letters at most."""
 _STAGED = 256
 
 
@@ -41,7 +43,9 @@ def receive(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
     else:
         run.flags[slot] = flags | wakes * (MAIL | HEARD | DUE)
         if run.listed:
-            lane.upcoming.append_if(wakes & (flags & DUE == 0) & (slot < run.size), slot)
+            woken = wakes & (flags & DUE == 0) & (slot < run.size)
+            lane.upcoming.append_if(woken, slot)
+            prefetch_vertex(run, slot * woken)
 
 
 def _chain(run: Run, slot: int, sender: int, message: Any, has_mail: int) -> None:
@@ -55,19 +59,18 @@ def _chain(run: Run, slot: int, sender: int, message: Any, has_mail: int) -> Non
     run.latest[slot] = position
 
 
+def prefetch_vertex(run: Run, vertex: int) -> None:
+    prefetch_far(run.route.offsets, vertex)
+    prefetch_far(run.route.offsets, vertex + 1)
+    run.program.prefetch_state(run, vertex)
+
+
 def _prefetch_slot(run: Run, slot: int) -> None:
     prefetch(run.flags, slot)
     if run.program.combines:
         prefetch(run.inbox, slot)
     else:
         prefetch(run.latest, slot)
-
-
-def _prefetch_edges(run: Run, vertex: int) -> None:
-    """Both ends of them, since even a few edges often straddle two cache lines."""
-    for edge in (run.route.offsets[vertex], run.route.offsets[vertex + 1] - 1):
-        prefetch(run.route.targets, edge)
-        run.program.prefetch_columns(run, edge)
 
 
 def _to_bin(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
@@ -103,9 +106,9 @@ def spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
     """Call `put` for each letter that some posts come to."""
     program, offsets, targets = run.program, run.route.offsets, run.route.targets
     for position in range(len(posts)):
-        if position % BATCH == 0:
+        if position % BATCH == 0 and not run.listed:
             for coming in posts[position : position + BATCH]:
-                _prefetch_edges(run, coming.sender)
+                prefetch_edges(run, coming.sender)
         post = posts[position]
         sender, message = run.first + post.sender, post.message
         if not program.sends or post.target == program.every_edge:
@@ -159,7 +162,7 @@ def for_each_child(run: Run, lane: Lane, put: Any) -> None:
     for position in range(len(frontier)):
         if position % BATCH == 0:
             for coming in frontier[position : position + BATCH]:
-                _prefetch_edges(run, coming)
+                prefetch_edges(run, coming)
         vertex = frontier[position]
         for slot in targets[offsets[vertex] : offsets[vertex + 1]]:
             put(run, lane, slot)

@@ -20,7 +20,7 @@ from stepgraph.runtime.pushing import BATCH, push, release
 from stepgraph.runtime.vertex import note_count
 
 _SAMPLES = 16
-_DUE_BYTES = 0x0101010101010101 * DUE
+_WORD, _ALL_DUE = 8, 0x0101010101010101 * DUE
 
 
 @outlined
@@ -123,18 +123,24 @@ def collect(run: Run, lane: Lane) -> None:
         return
     lane.frontier.length = 0
     while vertex < stop:
-        end = min(vertex + 8, stop)
-        if (
-            everyone
-            or end == stop
-            or span_at(np.int64, address_of(flags) + vertex, 1)[0] & _DUE_BYTES
-        ):
-            count = lane.frontier.extend(8)
-            for candidate in range(vertex, end):
-                lane.frontier.items[count] = candidate
-                count += (flags[candidate] | everyone) & DUE
-            lane.frontier.length = count
+        end = min(vertex + _WORD, stop)
+        due = _ALL_DUE if everyone or end == stop else _word_at(flags, vertex) & _ALL_DUE
+        if due:
+            count = lane.frontier.extend(_WORD)
+            listed = lane.frontier.items
+            if due == _ALL_DUE and end < stop:
+                for step in range(_WORD):
+                    listed[count + step] = vertex + step
+            else:
+                for candidate in range(vertex, end):
+                    listed[count] = candidate
+                    count += (flags[candidate] | everyone) & DUE
+                lane.frontier.length = count
         vertex = end
+
+
+def _word_at(flags: Span, vertex: int) -> Any:
+    return span_at(np.int64, address_of(flags) + vertex, 1)[0]
 
 
 def close(run: Run, lane: Lane) -> None:
@@ -234,7 +240,7 @@ def muster(run: Run) -> int:
         alone.frontier.length = alone.upcoming.length = 0
     for lane in lanes:
         pending += lane.frontier.length
-    run.listed = pending <= run.crowd
+    run.listed = pending <= run.crowd * run.reach
     if run.listed:
         for lane in lanes:
             alone.frontier.take(lane.frontier)

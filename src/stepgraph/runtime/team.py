@@ -15,6 +15,7 @@ from stepgraph.native.primitives import (
     compare_swap,
     load_acquire,
     outlined,
+    prefetch_to_write,
     store_release,
     tick,
 )
@@ -27,16 +28,20 @@ _CALL, _UNDELIVERED, _DISMISSED = 0, 1, -1
 _LINE = 16
 """Each member's two words on the board, its claim and its finish, have cache lines of their own."""
 _BLOCK_BITS = 9
+_AHEAD = 64
+_REACH = 8
 _SPINS = 256
 _PATIENCE = 64
 
 
-def size_for(run: Run) -> int:
-    """A power of two, which is 1 where there can be no team."""
-    if len(run.lanes) == 1 or not hasattr(os, "sched_yield"):
-        return 1
-    most = min(threads.count(), MOST_MEMBERS, len(run.lanes) - 1, run.lanes["bins"]["length"][1])
-    return 1 << (int(most).bit_length() - 1)
+def enrol(run: Run) -> None:
+    """Choose how many members there are: a power of two, which is 1 where there can be no team."""
+    if len(run.lanes) > 1 and hasattr(os, "sched_yield"):
+        bins = int(run.lanes["bins"]["length"][1])
+        most = min(threads.count(), MOST_MEMBERS, len(run.lanes) - 1, bins)
+        run.members = members = 1 << (most.bit_length() - 1)
+        # The fewer threads it leaves idle, the larger the rounds that are better left to it.
+        run.reach = max(_REACH * members // threads.count(), 1) if members > 1 else 1
 
 
 def run_rounds(run: Run, last_superstep: int, budget: int, scratch: object) -> bool:
@@ -75,8 +80,9 @@ def _lead(run: Run, board: Span, last_superstep: int, budget: int, scratch: Span
         lane.frontier.length = lane.upcoming.length = 0
     for vertex in alone.frontier.used():
         team[_owner(run, vertex)].frontier.append(vertex)
+    heavy = max(min(run.heavy * run.reach, run.dense, pushing.BINNED_EDGES), run.heavy)
     pending, patience, call = alone.frontier.length, _PATIENCE, 0
-    while 0 < pending <= run.crowd and run.superstep <= last_superstep and budget >= 0:
+    while 0 < pending <= run.crowd * run.reach and run.superstep <= last_superstep:
         shared = 4 * pending >= TEAM_FRONTIER
         patience = _PATIENCE if shared else patience - 1
         if patience < 0:  # The others have had nothing to do for a while.
@@ -88,10 +94,10 @@ def _lead(run: Run, board: Span, last_superstep: int, budget: int, scratch: Span
         edges = 0
         for lane in team:
             edges += lane.edges
-        if edges <= run.heavy:
+        if edges <= heavy:
             call = _call(run, board, call, _SPREAD, shared, scratch)
         call = _call(run, board, call, _RECEIVE, shared, scratch)
-        if edges > run.heavy:
+        if edges > heavy:
             board[_UNDELIVERED] = 1
             break
         budget -= 16 + pending + edges
@@ -101,6 +107,8 @@ def _lead(run: Run, board: Span, last_superstep: int, budget: int, scratch: Span
             if run.program.synchronous:
                 rounds.close(run, lane)
         run.superstep += run.program.synchronous
+        if budget < 0:
+            break
         tick()
     store_release(board, _CALL, _DISMISSED)
     alone.frontier.length = 0
@@ -161,8 +169,12 @@ def _owner(run: Run, slot: int) -> int:
 
 
 def _letter_to_owner(run: Run, lane: Lane, slot: int, sender: int, message: object) -> None:
-    address(lane.bins[_owner(run, slot)], sender, slot, message)
+    letters = lane.bins[_owner(run, slot)]
+    prefetch_to_write(letters.items, letters.length + _AHEAD)
+    address(letters, sender, slot, message)
 
 
 def _child_to_owner(run: Run, lane: Lane, slot: int) -> None:
-    lane.children[_owner(run, slot)].append(slot)
+    children = lane.children[_owner(run, slot)]
+    prefetch_to_write(children.items, children.length + 2 * _AHEAD)
+    children.append(slot)

@@ -47,7 +47,8 @@ class Worker:
         for name, value in order.parameters.items():
             self._set_parameter(name, value)
         series = not plan.synchronous or order.superstep < order.last_superstep
-        run.members = team.size_for(run) if plan.teams and self.shard.whole and series else 1
+        if plan.teams and self.shard.whole and series:
+            team.enrol(run)
         with self.explaining():
             if order.waking:
                 rounds.wake_all(run)
@@ -93,7 +94,7 @@ class Worker:
             rounds.compute_lanes.each(len(run.lanes) - 1, run, PerThread(self._scratch))
         elif not self._run_listed(last_superstep):
             listed = int(run.lanes["frontier"]["length"][0])
-            self.pending = listed if listed <= run.crowd else -1
+            self.pending = listed if listed <= run.crowd * run.reach else -1
             self.due()
             return
         run.listed = run.pulled = 0
@@ -106,7 +107,7 @@ class Worker:
     def _run_listed(self, last_superstep: int) -> bool:
         """Returns whether it left posts undelivered."""
         run, started = self.run, time.perf_counter()
-        if self.pending > TEAM_FRONTIER and run.members > 1:
+        if run.members > 1 and self.pending > min(TEAM_FRONTIER, run.crowd):
             scratch = PerThread(self._scratch)
             undelivered = team.run_rounds(run, last_superstep, self._budget, scratch)
         else:

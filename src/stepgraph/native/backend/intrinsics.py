@@ -115,18 +115,19 @@ def select(builder: Any, condition: Any, first: Any, second: Any) -> Any:
     return result
 
 
-def _prefetch(locality: int, span: SpanType, index: Any) -> Operation:
+def _prefetch(writing: bool, locality: int, span: SpanType, index: Any) -> Operation:
     def emit(context: Any, builder: Any, items: Any, position: Any) -> None:
         position = context.cast(builder, position, index, types.int64)
         place = item_place(context, builder, span, items, position)
-        for_reading, keep, data = _INT32(0), _INT32(locality), _INT32(1)
-        call_external(builder, "llvm.prefetch.p0", ir.VoidType(), place, for_reading, keep, data)
+        flags = _INT32(int(writing)), _INT32(locality), _INT32(1)
+        call_external(builder, "llvm.prefetch.p0", ir.VoidType(), place, *flags)
 
     return Operation(types.none, emit)
 
 
-intrinsic(primitives.prefetch)(partial(_prefetch, 3))
-intrinsic(primitives.prefetch_far)(partial(_prefetch, 2))
+intrinsic(primitives.prefetch)(partial(_prefetch, False, 3))
+intrinsic(primitives.prefetch_to_write)(partial(_prefetch, True, 3))
+intrinsic(primitives.prefetch_far)(partial(_prefetch, False, 2))
 
 
 @intrinsic(primitives.span_at)
