@@ -12,6 +12,9 @@ Cost: a superstep a level, and at most one look at each edge.
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+import numpy as np
+import polars as pl
+
 import stepgraph as sg
 
 
@@ -19,7 +22,7 @@ class BreadthFirst(sg.Program):
     source: sg.Id
 
     class State:
-        depth: int | None = None
+        depth: np.int32 | None = None
 
     Message = bool
     combine = any
@@ -45,4 +48,5 @@ def bfs(graph: sg.Graph, *, source: Any, **options: Unpack[sg.Options]) -> Depth
     >>> sg.bfs({"from": [1, 2, 4], "to": [2, 3, 1]}, source=1).table["depth"].to_list()
     [0, 1, 2, None]
     """
-    return Depths.of(sg.run(BreadthFirst(source=source), graph, **options))
+    result = sg.run(BreadthFirst(source=source), graph, **options)
+    return Depths.of(result, lambda table: table.cast({"depth": pl.Int64}))

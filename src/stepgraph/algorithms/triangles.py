@@ -75,18 +75,19 @@ class Count(sg.Program):
             previous = other
 
     def close_triangles(self, v: sg.Vertex, theirs: list[Link], directions: Any) -> None:
-        triangles = their_edges = own_edges = 0
-        for position in range(1, len(theirs)):
-            other, ways = theirs[position]
+        lowest, triangles, their_edges, own_edges = theirs[0].other, 0, 0, 0
+        mark, directions[lowest] = directions[lowest], 0
+        for other, ways in theirs:
             found = directions[other]
             triangles += found > 0
             their_edges += (found > 0) * ways
             own_edges += (found + 1) >> 1
+        directions[lowest] = mark
         if triangles:
             v.triangles += triangles
             v.edges_among += their_edges
             credit: Any = Link(v.id, triangles), Link(v.id, own_edges)  # type: ignore[arg-type]
-            v.send(theirs[0].other, credit)
+            v.send(lowest, credit)
 
     def take_credit(self, v: sg.Vertex, halves: Sequence[list[Link]]) -> None:
         triangles = edges = 0

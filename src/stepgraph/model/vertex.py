@@ -51,7 +51,7 @@ class Vertex(Protocol):
 
     @property
     def scratch(self) -> Any:
-        """A 32-bit int for every id, as in `v.scratch[edge.other] = 1`. All are 0 at each call."""
+        """A mark from 0 to 255 for every id, as in `v.scratch[id] = 1`. All are 0 at each call."""
 
     def random(self, seed: int = 0) -> float:
         """The next number from 0 up to 1. Each vertex, superstep and seed has its own series."""

@@ -24,6 +24,9 @@ MOST_MEMBERS = 8
 TEAM_FRONTIER = 256
 """More vertices than this are worth a team."""
 
+KEPT = 2048
+"""What is fetched for so many vertices is still in the cache a phase later."""
+
 COUNT = Struct({"superstep": INT, "label": INT, "amount": INT})
 ARENA = Struct({"blocks": buffer_of(INT, Blocks), "start": INT, "next": INT, "stop": INT})
 
@@ -87,7 +90,7 @@ class Layout:
                 "counts": SpanOf(INT),  # of the first few labels
                 "counted": buffer_of(COUNT),
                 "rows": buffer_of(self.row),
-                "scratch": SpanOf(Number(np.int32)),  # lent by the thread that has the lane
+                "scratch": SpanOf(BYTE),  # lent by the thread that has the lane
                 "scribbled": buffer_of(INT),
                 "draws": INT,  # of random numbers, in this call
                 "mail": buffer_of(schema.message),  # scratch, like the next three

@@ -61,16 +61,17 @@ def _fetch(run: Run, lane: Lane, vertex: int) -> None:
         if everyone or run.posted[run.back.targets[edge]]:
             mail[count] = sent_along(run, lane, edge, vertex)
             count += 1
-        if run.program.carries_items:
-            _prefetch_items(run, edge)
+        _prefetch_for(run, lane, edge)
     lane.mail.length = count
 
 
-def _prefetch_items(run: Run, edge: int) -> None:
-    """Of a later edge's list, whose handle `sent_along` has fetched by now."""
-    senders = run.back.targets
-    handle = run.sent[senders[min(edge + _ITEMS_AHEAD, len(senders) - 1)]]
-    prefetch(span_at(np.uint8, handle.address, 0), 0)
+def _prefetch_for(run: Run, lane: Lane, edge: int) -> None:
+    """A later sender's mark, and its list, whose handle `sent_along` has fetched by now."""
+    sender = run.back.targets[min(edge + _ITEMS_AHEAD, len(run.back.targets) - 1)]
+    if run.program.scribbles:
+        prefetch(lane.scratch, sender)
+    if run.program.carries_items:
+        prefetch(span_at(np.uint8, run.sent[sender].address, 0), 0)
 
 
 def _fold(run: Run, lane: Lane) -> None:

@@ -41,7 +41,7 @@ class Plan:
     Shard = vertex.Shard
     Messages = mailbox.Messages
     Scratch = vertex.Scratch
-    whole_number, small_number = Scalar(np.int64), Scalar(np.int32)
+    whole_number, small_number = Scalar(np.int64), Scalar(np.uint8)
 
     def __init__(self, schema: Schema) -> None:
         self.schema, self.id, self.message = schema, schema.id, schema.message

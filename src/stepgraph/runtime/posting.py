@@ -5,7 +5,7 @@ from typing import Any
 from stepgraph.compiler.primitives import convert
 from stepgraph.native.primitives import prefetch_far
 from stepgraph.runtime.collections import freeze
-from stepgraph.runtime.layout import Lane, Run
+from stepgraph.runtime.layout import KEPT, Lane, Run
 
 
 def number_of(run: Run, edges: Any, slot: int) -> int:
@@ -70,7 +70,7 @@ def broadcast(run: Run, lane: Lane, vertex: int, value: Any) -> None:
             run.next_sent[vertex], run.next_posted[vertex] = message, 1
         else:
             address(lane.posts, vertex, run.program.every_edge, message)
-            if run.listed:
+            if lane.frontier.length < KEPT:
                 prefetch_edges(run, vertex)
         lane.edges += degree
         if run.program.pulls:

@@ -4,11 +4,12 @@ from typing import Any
 
 from stepgraph.compiler.primitives import convert, equal, to_word
 from stepgraph.native import Span, kernel
-from stepgraph.native.primitives import prefetch, prefetch_far, tick
+from stepgraph.native.primitives import item_size, prefetch, prefetch_far, tick
 from stepgraph.runtime.layout import DUE, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import address, carried, combined
 
-_AHEAD = 256
+_AHEAD, _FAR_AHEAD = 96, 256
+_CACHED_BYTES = 8 << 20
 UNEQUAL, NOT_OWN_IDS = 1, 2
 VARIED = UNEQUAL | NOT_OWN_IDS
 """Otherwise the first sender has the answer: all sent the same, or each sent its id to `min`."""
@@ -37,7 +38,10 @@ def publish(run: Run, lane: Lane, model: Lane) -> None:
 def sent_along(run: Run, lane: Lane, edge: int, slot: int) -> Any:
     """What a sender's broadcast is when it reaches a slot. A later edge's is fetched meanwhile."""
     senders = run.back.targets
-    prefetch_far(run.sent, senders[min(edge + _AHEAD, len(senders) - 1)])
+    if len(run.sent) * item_size(run.sent) > _CACHED_BYTES:
+        prefetch_far(run.sent, senders[min(edge + _FAR_AHEAD, len(senders) - 1)])
+    else:
+        prefetch(run.sent, senders[min(edge + _AHEAD, len(senders) - 1)])
     return carried(run, lane, run.sent[senders[edge]], run.back, edge, slot)
 
 

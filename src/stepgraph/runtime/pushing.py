@@ -5,7 +5,7 @@ from typing import Any
 from stepgraph.compiler.primitives import convert, equal
 from stepgraph.native import Span, kernel
 from stepgraph.native.primitives import choose, fetch_add, outlined, prefetch, prefetch_far, tick
-from stepgraph.runtime.layout import DUE, HEARD, MAIL, SETTLED, Lane, Run
+from stepgraph.runtime.layout import DUE, HEARD, KEPT, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import address, carried, combined, number_of, prefetch_edges
 
 BATCH = 128
@@ -45,7 +45,7 @@ def receive(run: Run, lane: Lane, slot: int, sender: int, message: Any) -> None:
         if run.listed:
             woken = wakes & (flags & DUE == 0) & (slot < run.size)
             lane.upcoming.append_if(woken, slot)
-            prefetch_vertex(run, slot * woken)
+            prefetch_vertex(run, slot * (woken & (lane.upcoming.length < KEPT)))
 
 
 def _chain(run: Run, slot: int, sender: int, message: Any, has_mail: int) -> None:
@@ -106,7 +106,7 @@ def spread(run: Run, lane: Lane, posts: Span, put: Any) -> None:
     """Call `put` for each letter that some posts come to."""
     program, offsets, targets = run.program, run.route.offsets, run.route.targets
     for position in range(len(posts)):
-        if position % BATCH == 0 and not run.listed:
+        if position % BATCH == 0:
             for coming in posts[position : position + BATCH]:
                 prefetch_edges(run, coming.sender)
         post = posts[position]

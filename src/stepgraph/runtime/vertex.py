@@ -50,7 +50,10 @@ def _edges_of(run: Run, edges: Any, vertex: int) -> Any:
 
 
 class Scratch(Value):
-    """One array a thread. What a call writes is noted, so that just that can be cleared."""
+    """One array a thread, of bytes so that it stays in the cache.
+
+    What a call writes is noted, so that just that can be cleared.
+    """
 
     _run: Run
     _cells: Span
@@ -66,9 +69,9 @@ class Scratch(Value):
         return self._cells[self._cell(vertex)]
 
     def __setitem__(self, vertex: Any, value: Any) -> None:
-        if not self._cells[self._cell(vertex)]:
-            self._scribbled.append(self._cell(vertex))
-        self._cells[self._cell(vertex)] = convert(self._run.program.small_number, value)
+        cell = self._cell(vertex)
+        self._scribbled.append_if(self._cells[cell] == 0, cell)
+        self._cells[cell] = convert(self._run.program.small_number, value)
 
 
 class Vertex(Value):

@@ -122,7 +122,7 @@ class Worker:
     def _scratch(self, thread: int) -> Span:
         if thread not in self._scratches:
             size = self.shard.num_vertices if self.plan.scribbles else 0
-            self._scratches[thread] = np.zeros(size, np.int32)
+            self._scratches[thread] = np.zeros(size, np.uint8)
         return self._scratches[thread]
 
     @contextmanager
