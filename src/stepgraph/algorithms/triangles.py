@@ -5,8 +5,7 @@ Result: for each vertex, the `triangles` that it is in, whatever the edges' dire
 ignored. The answer is the number of triangles in the graph.
 
 Method: each vertex shows its neighbours only those of them with a greater degree, which are few
-(Schank and Wagner, 2005). A triangle's two upper corners each find the other in the list of the
-lowest, and each owes it half of the credit.
+(Schank and Wagner, 2005). So each edge among a vertex's neighbours is in just one of their lists.
 
 Cost: O(m^1.5) for m edges at worst, and far less on most graphs.
 """
@@ -39,7 +38,7 @@ def directions_to_neighbours(v: sg.Vertex) -> Any:
 
 
 class Count(sg.Program):
-    """Its supersteps: show degrees, list the neighbours above, close triangles, take credit."""
+    """Its supersteps: show degrees, list the neighbours above, and look for them in each other."""
 
     class State:
         neighbours: int = 0
@@ -52,50 +51,32 @@ class Count(sg.Program):
 
     def compute(self, v: sg.Vertex, lists: Sequence[list[Link]]) -> None:
         if v.superstep == 0:
-            v._above.append(Link(v.id, np.int32(min(v.in_degree + v.out_degree, 2**31 - 1))))
-        elif v.superstep < 3:
-            self.meet_neighbours(v, lists)
+            degree: Any = min(v.in_degree + v.out_degree, 2**31 - 1)
+            v._above.append(Link(v.id, degree))
         else:
-            self.take_credit(v, lists)
+            directions, previous = directions_to_neighbours(v), v.id
+            for theirs in lists:
+                if theirs[0].other != previous and theirs[0].other != v.id:
+                    self.meet(v, theirs, directions)
+                previous = theirs[0].other
         if v.superstep < 2:
             v.broadcast(v._above)
+        v.count("CORNERS", v.triangles)
         v.vote_to_halt()
 
-    def meet_neighbours(self, v: sg.Vertex, lists: Sequence[list[Link]]) -> None:
-        directions, previous = directions_to_neighbours(v), v.id
-        for theirs in lists:
-            other, degree = theirs[0]
-            if other != previous and other != v.id:
-                is_above = (degree, other) > (v._above[0].number, v.id)
-                v.neighbours += v.superstep == 1
-                if is_above and v.superstep == 1:
-                    v._above.append(Link(other, (directions[other] + 1) >> 1))
-                elif not is_above and v.superstep == 2:
-                    self.close_triangles(v, theirs, directions)
-            previous = other
-
-    def close_triangles(self, v: sg.Vertex, theirs: list[Link], directions: Any) -> None:
-        lowest, triangles, their_edges, own_edges = theirs[0].other, 0, 0, 0
-        mark, directions[lowest] = directions[lowest], 0
-        for other, ways in theirs:
-            found = directions[other]
-            triangles += found > 0
-            their_edges += (found > 0) * ways
-            own_edges += (found + 1) >> 1
-        directions[lowest] = mark
-        if triangles:
-            v.triangles += triangles
-            v.edges_among += their_edges
-            credit: Any = Link(v.id, triangles), Link(v.id, own_edges)  # type: ignore[arg-type]
-            v.send(lowest, credit)
-
-    def take_credit(self, v: sg.Vertex, halves: Sequence[list[Link]]) -> None:
-        triangles = edges = 0
-        for half in halves:
-            triangles, edges = triangles + half[0].number, edges + half[1].number  # type: ignore[assignment]
-        v.triangles += triangles // 2
-        v.edges_among += edges // 2
-        v.count("TRIANGLES", triangles // 2)
+    def meet(self, v: sg.Vertex, theirs: list[Link], directions: Any) -> None:
+        other, degree = theirs[0]
+        if v.superstep == 1:
+            v.neighbours += 1
+            if (degree, other) > (v._above[0].number, v.id):
+                v._above.append(Link(other, 1 + (directions[other] == 3)))
+            return
+        triangles, edges = -1, -degree  # The list's head is no third corner.
+        for third, ways in theirs:
+            triangles += directions[third] > 0
+            edges += (directions[third] > 0) * ways
+        v.triangles += triangles
+        v.edges_among += edges
 
 
 class SymmetricCount(Count):
@@ -126,5 +107,5 @@ def triangles(graph: sg.Graph, **options: Unpack[sg.Options]) -> Triangles:
     return Triangles.of(
         result,
         lambda table: table.select("id", "triangles", clustering=clustering),
-        triangles=result.counters["TRIANGLES"],
+        triangles=result.counters["CORNERS"] // 3,
     )

@@ -264,7 +264,8 @@ class Maybe(Field):
         array = np.zeros(len(series), self.dtype)
         array["present"] = present = series.is_not_null().to_numpy()
         if present.any():
-            array["value"][present] = self.field.from_series(series.drop_nulls(), codes)
+            filled = present if series.has_nulls() else slice(None)
+            array["value"][filled] = self.field.from_series(series.drop_nulls(), codes)
         return array
 
     def to_series(self, array: Span, codes: Codes) -> pl.Series:

@@ -16,6 +16,7 @@ from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.lines import LineReader
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.text import Block, Head
+from stepgraph.formats.words import by_counts, repeated
 from stepgraph.graph.columns import Columns
 
 _COLORS = ["WHITE", "GRAY", "BLACK"]
@@ -46,18 +47,18 @@ class HadoopReader(LineReader):
     def _fields(self, block: Block) -> Rows:
         names = ["id", *["weight"] * self.weighted, "edges", "distance", "color", "path", "rest"]
         lines, text = block.lines(), pl.col("text")
-        tabbed, spaced = text.str.replace("\t", "|", literal=True), text.str.replace(" +", "|")
         if b" " in block.data:
-            tabbed = pl.when(text.str.contains("\t", literal=True)).then(tabbed).otherwise(spaced)
-        fields = tabbed.str.splitn("|", len(names))
-        rows = lines.select(fields.struct.rename_fields(names).struct.unnest())
+            spaced = text.str.replace(" +", "\t")
+            text = pl.when(text.str.contains("\t", literal=True)).then(text).otherwise(spaced)
+        rows = lines.select(_split(text, "|", ["head", *names[2:]]))
+        rows = rows.select(_split(pl.col("head"), "\t", names[:2]), pl.exclude("head"))
         if b" " in block.data:
             rows = rows.select(pl.all().str.strip_chars())
         form = "ID<TAB>" + "|".join(names[1:-2]).upper()
         sound = rows["color"].is_in(_COLORS).fill_null(False) & (rows["rest"].fill_null("") == "")
         problem = f"expected {form}, with a color of WHITE, GRAY or BLACK, but found {{}}"
-        rows.refuse(~sound, problem, lines["text"])
-        return rows
+        rows.refuse(~sound | rows[names[1]].is_null(), problem, lines["text"])
+        return rows.holding(rows.frame.with_columns(plain_integers(rows["id"])))
 
     def _distances(self, lines: Rows) -> pl.Series:
         unreached = [_UNREACHED] if self.weighted else [_UNREACHED, str(2**31 - 1)]
@@ -68,14 +69,18 @@ class HadoopReader(LineReader):
         return distances
 
 
+def _split(text: pl.Expr, mark: str, names: list[str]) -> pl.Expr:
+    return text.str.splitn(mark, len(names)).struct.rename_fields(names).struct.unnest()
+
+
 def _links(lines: Rows, lists: pl.Series) -> Rows:
     """A row for each edge."""
-    sources = plain_integers(lines["id"])
+    sources = lines["id"]
     if fields := integers.parse(lists.str.join("\n").cast(pl.Binary).item() + b"\n", b","):
         filled, ends = fields.gaps < integers.BLANK, np.flatnonzero(fields.gaps & 0x7F == ord("\n"))
-        rows = np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(ends, prepend=-1))[filled]
-        frame = pl.DataFrame({"source": sources.gather(rows), "target": fields.values[filled]})
-        return replace(lines, frame=frame, locate=lambda row: lines.locate(int(rows[row])))
+        counts = np.add.reduceat(filled, np.append(0, ends[:-1] + 1), dtype=np.intp)
+        frame = pl.DataFrame({"source": repeated(sources, counts), "target": fields.values[filled]})
+        return replace(lines, frame=frame, locate=by_counts(lines.locate, counts))
     links = lines.holding(pl.DataFrame({"source": sources, "target": lists.str.split(",")}))
     links = links.explode("target").select("source", pl.col("target").str.strip_chars())
     return links.keep(links["target"] != "")

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import IO
+from typing import IO, TypeVar
 
 import polars as pl
 
 from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.text import Block, Head, as_utf8, blocks
 from stepgraph.graph.columns import Columns
+
+_T = TypeVar("_T")
 
 
 class LineReader(Reader):
@@ -38,7 +40,7 @@ class LineReader(Reader):
         start = max(span.start, self.start)
         stop = span.stop if share.index + 1 < share.count else None
         found = blocks(as_utf8(stream), self.source, start, stop, self.quoted)
-        return _in_parallel(self._batch, found)
+        return in_parallel(self._batch, found)
 
     def _batch(self, block: Block) -> Columns:
         # Only an error needs to know a row's line, and can afford to parse the block again.
@@ -52,10 +54,10 @@ class LineReader(Reader):
         return columns.locate_edge(row) if edge else columns.locate_node(row)
 
 
-def _in_parallel(parse: Callable[[Block], Columns], found: Iterator[Block]) -> Iterator[Columns]:
+def in_parallel(parse: Callable[[Block], _T], found: Iterator[Block]) -> Iterator[_T]:
     """Parse a few blocks at once, in order, while the next is being read."""
     workers = min(pl.thread_pool_size(), 8)
-    running: deque[Future[Columns]] = deque()
+    running: deque[Future[_T]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for block in found:
             running.append(pool.submit(parse, block))

@@ -8,7 +8,7 @@ from typing import IO
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from stepgraph.formats import cells
+from stepgraph.formats.cells import narrowed
 from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.roles import find_roles
 from stepgraph.formats.rows import Rows
@@ -16,7 +16,6 @@ from stepgraph.formats.tabular import table_columns
 from stepgraph.graph.columns import Columns
 
 _BATCH_ROWS = 4 << 20
-_NARROW_ABOVE_ROWS = 32 << 20
 
 
 class ParquetReader(Reader):
@@ -31,10 +30,7 @@ class ParquetReader(Reader):
 
     def read(self, stream: IO[bytes], share: Share) -> Iterator[Columns]:
         table = _table(stream)
-        for first, frame in table.batches(share):
-            if table.height > _NARROW_ABOVE_ROWS:
-                wanted = {*self.roles.ids, self.roles.weight} & set(frame.columns)
-                frame = frame.with_columns(cells.narrowed(frame[name]) for name in wanted if name)
+        for first, frame in table.batches(share, {*self.roles.ids, self.roles.weight}):
             yield table_columns(self._rows(frame, first), self.roles, self.options)
 
     def _rows(self, frame: pl.DataFrame, first: int) -> Rows:
@@ -50,10 +46,17 @@ class _MappedTable:
         self.names = self.rows.collect_schema().names()
         self.height: int = self.rows.select(pl.len()).collect().item()
 
-    def batches(self, share: Share) -> Iterator[tuple[int, pl.DataFrame]]:
-        span = share.of(self.height)
+    def batches(self, share: Share, narrow: set[str | None]) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Integers are narrowed as they are decoded, while they are still in the cache."""
+        span, kinds = share.of(self.height), self.rows.collect_schema()
+        wide = [name for name in self.names if name in narrow and kinds[name] == pl.Int64]
         for first in span[::_BATCH_ROWS] or [span.start]:
-            yield first, self.rows.slice(first, min(_BATCH_ROWS, span.stop - first)).collect()
+            rows = self.rows.slice(first, min(_BATCH_ROWS, span.stop - first))
+            try:
+                frame = rows.cast(dict.fromkeys(wide, pl.Int32)).collect(engine="streaming")
+            except pl.exceptions.InvalidOperationError:
+                frame, wide = rows.collect(), []
+            yield first, frame
 
 
 class _RemoteTable:
@@ -66,11 +69,12 @@ class _RemoteTable:
         self.names: list[str] = self.file.schema_arrow.names
         self.height: int = self.file.metadata.num_rows
 
-    def batches(self, share: Share) -> Iterator[tuple[int, pl.DataFrame]]:
+    def batches(self, share: Share, narrow: set[str | None]) -> Iterator[tuple[int, pl.DataFrame]]:
         groups = share.of(self.file.num_row_groups)
         first = sum(self.file.metadata.row_group(group).num_rows for group in range(groups.start))
         for batch in self.file.iter_batches(_BATCH_ROWS, list(groups)) if groups else ():
-            yield first, pl.DataFrame(batch)
+            columns = pl.DataFrame(batch).get_columns()
+            yield first, pl.DataFrame([narrowed(c) if c.name in narrow else c for c in columns])
             first += batch.num_rows
 
 

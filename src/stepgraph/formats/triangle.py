@@ -11,10 +11,11 @@ import polars as pl
 from stepgraph.errors import InputError, OutputError
 from stepgraph.formats.export import Export, write_lines
 from stepgraph.formats.joining import join
+from stepgraph.formats.lines import in_parallel
 from stepgraph.formats.reader import Reader, Share
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.tabular import edge_columns, node_columns
-from stepgraph.formats.text import as_utf8, blocks
+from stepgraph.formats.text import Block, as_utf8, blocks
 from stepgraph.formats.words import Words
 from stepgraph.graph.columns import Columns
 
@@ -24,8 +25,7 @@ class TriangleReader(Reader):
 
     def read(self, stream: IO[bytes], share: Share) -> Iterator[Columns]:
         height = 0
-        for block in blocks(as_utf8(stream), self.source, 0, None):
-            words = Words.of(block, _gaps(block.data))
+        for block, words in in_parallel(_words, blocks(as_utf8(stream), self.source, 0, None)):
             top, height = height, height + len(words.counts)
             words.refuse(
                 words.counts != np.arange(top, height) + 1,
@@ -47,18 +47,27 @@ class TriangleReader(Reader):
         return join([edge_columns(edges, self.options), node_columns(nodes, self.options)])
 
 
+def _words(block: Block) -> tuple[Block, Words]:
+    return block, Words.of(block, _gaps(block.data))
+
+
 def _edges_into(top: int, bottom: int) -> pl.DataFrame:
     lengths = np.arange(max(top, 1), bottom, dtype=np.int32)
     first = top * (top - 1) // 2 + 1
-    source = np.repeat(np.arange(first, first + lengths.sum(), dtype=np.int32), 2)
-    target = source + np.repeat(lengths, 2 * lengths)
-    target[1::2] += 1
+    halves = np.arange(2 * first, 2 * (first + lengths.sum()) + 1, dtype=np.uint32)
+    halves = np.right_shift(halves, 1, out=halves).view(np.int32)
+    source, target = halves[:-1], np.repeat(lengths, 2 * lengths)
+    target += halves[1:]
     return pl.DataFrame({"source": source, "target": target})
+
+
+def _spaced_commas(data: bytes) -> bool:
+    return b"," in data and b", " in data  # One byte is far quicker to look for.
 
 
 def _gaps(data: bytes) -> bytes:
     """A comma separates numbers, unless something else does."""
-    others = b";" in data or b"\t" in data or (b" " in data and b", " not in data)
+    others = b";" in data or b"\t" in data or (b" " in data and not _spaced_commas(data))
     return b";" if others else b","
 
 

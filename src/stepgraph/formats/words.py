@@ -10,7 +10,7 @@ import polars as pl
 
 from stepgraph.errors import InputError
 from stepgraph.formats import integers
-from stepgraph.formats.cells import plain_integers
+from stepgraph.formats.cells import narrowed, plain_integers
 from stepgraph.formats.rows import Rows
 from stepgraph.formats.text import Block
 
@@ -66,22 +66,33 @@ class Words:
 
         If any are skipped, the line's first word is each row's `source`.
         """
-        starts, wanted = self.starts, np.ones(len(self.cells), bool)
-        for position in range(skip):
-            wanted[starts + position] = False
-        rest = self.cells.filter(pl.Series(wanted))
-        columns = {name: rest.gather_every(len(names), n) for n, name in enumerate(names)}
-        rows = (self.counts - skip) // len(names)
-        lines = np.repeat(np.arange(len(rows), dtype=np.uint32), rows)
+        starts, rest, rows = self.starts, self.cells, (self.counts - skip) // len(names)
+        columns = {}
         if skip:
-            columns["source"] = plain_integers(self.cells.gather(starts)).gather(lines)
-        return Rows(pl.DataFrame(columns), lambda row: self.locate(int(lines[row])), textual=True)
+            wanted = np.ones(len(self.cells), bool)
+            wanted[starts[:, None] + np.arange(skip)] = False
+            rest = rest.filter(pl.Series(wanted))
+            columns["source"] = repeated(plain_integers(self.cells.gather(starts)), rows)
+        dealt = [rest.gather_every(len(names), n) for n in range(len(names))] if names[1:] else [rest]
+        frame = pl.DataFrame(dict(zip(names, dealt, strict=True)) | columns)
+        return Rows(frame, by_counts(self.locate, rows), textual=True)
 
     def refuse(self, faulty: npt.NDArray[np.bool_], problem: str) -> None:
         """Raise at the first faulty line. A `{}` in `problem` is its number of words."""
         if faulty.any():
             line = int(faulty.argmax())
             raise InputError(f"{self.locate(line)}: {problem.format(self.counts[line])}")
+
+
+def repeated(values: pl.Series, counts: _Indexes) -> pl.Series:
+    if values.dtype.is_integer() and not values.has_nulls():
+        return pl.Series(np.repeat(narrowed(values).to_numpy(), counts))
+    return values.gather(np.repeat(np.arange(len(counts), dtype=np.uint32), counts))
+
+
+def by_counts(locate: Callable[[int], str], counts: _Indexes) -> Callable[[int], str]:
+    """Where a row is, if each line gave so many."""
+    return lambda row: locate(int(np.searchsorted(np.cumsum(counts), row, side="right")))
 
 
 def _cells(data: bytes, gaps: bytes) -> tuple[pl.Series, npt.NDArray[np.uint8]]:

@@ -8,13 +8,14 @@ from stepgraph.compiler.primitives import convert, equal, less, mixed
 from stepgraph.native import Span
 from stepgraph.native.kinds import Value
 from stepgraph.native.ordering import heap_sort
-from stepgraph.native.primitives import address_of, prefetch, span_at
+from stepgraph.native.primitives import address_of, item_size, prefetch, prefetch_far, span_at
 from stepgraph.runtime.collections import checked
 from stepgraph.runtime.layout import MAIL, Lane, Run
 from stepgraph.runtime.posting import admit, combined, shown
 from stepgraph.runtime.pulling import gather, sent_along
 
 _ITEMS_AHEAD = 16
+_LIST_BYTES = 1024
 
 
 def mail_of(run: Run, lane: Lane, vertex: int, flags: int) -> Any:
@@ -83,6 +84,14 @@ def _fold(run: Run, lane: Lane) -> None:
     mail[0], lane.mail.length = admit(run, lane, so_far), 1
 
 
+def _prefetch_list(handle: Any) -> None:
+    """Its start, after which the processor sees the pattern for itself."""
+    items = span_at(handle.item, handle.address, handle.length)
+    content = span_at(np.uint8, handle.address, min(len(items) * item_size(items), _LIST_BYTES))
+    for line in range(1, (len(content) + 63) >> 6):
+        prefetch_far(content, line << 6)
+
+
 class Messages(Value):
     _run: Run
     _lane: Lane
@@ -92,7 +101,10 @@ class Messages(Value):
         return len(self._mail)
 
     def __getitem__(self, position: int) -> Any:
-        return shown(self._run, self._lane, self._mail[checked(position, len(self._mail))])
+        position = checked(position, len(self._mail))
+        if self._run.program.carries_items and position + 1 < len(self._mail):
+            _prefetch_list(self._mail[position + 1])
+        return shown(self._run, self._lane, self._mail[position])
 
     def __contains__(self, value: Any) -> bool:
         found = False
@@ -112,18 +124,18 @@ class Messages(Value):
         self._lane.order.extend(cells + 2 * len(mail))
         start = address_of(self._lane.order.items)
         table = span_at(np.int32, start, cells)
-        votes = span_at(np.float64, start + 8 * cells, 0)
+        votes = span_at(program.votes, start + 8 * cells, 0)
         labels = span_at(program.label, start + 8 * cells + 8 * len(mail), 0)
         for cell in range(cells):
             table[cell] = -1
         found = 0
         for message in mail:
-            label, weight = message if program.weighs_votes else (message, 1.0)
+            label, weight = message if program.weighs_votes else (message, 1)
             cell = mixed(0, label) & (cells - 1)
             while table[cell] >= 0 and not equal(labels[table[cell]], label):
                 cell = (cell + 1) & (cells - 1)
             if table[cell] < 0:
-                table[cell], labels[found], votes[found] = found, label, 0.0
+                table[cell], labels[found], votes[found] = found, label, 0
                 found += 1
             votes[table[cell]] += weight
         best = 0

@@ -24,6 +24,7 @@ from stepgraph.compiler.primitives import checked_add, convert, less, mixed
 from stepgraph.compiler.schema import Schema
 from stepgraph.model.values import Min, Sum
 from stepgraph.native.freezing import digest, source_digest
+from stepgraph.native.kinds import FLOAT, INT
 from stepgraph.native.primitives import prefetch_far, span_at
 from stepgraph.runtime import collections, mailbox, vertex
 from stepgraph.runtime.layout import Layout, Run
@@ -84,6 +85,7 @@ class Plan:
             self.sweeps or "totals" in schema.uses or any(f.dtype.kind == "f" for f in inexact)
         )
         self.weighs_votes = isinstance(self.message, Record)
+        self.votes = FLOAT if self.weighs_votes else INT
         self.layout = Layout(schema, self)
 
     def __repr__(self) -> str:
