@@ -209,3 +209,12 @@ def test_progress_shows_on_a_terminal(cli):
     run.kill()
     run.wait()
     assert b"Running" in shown
+
+
+def test_a_reader_that_goes_away_is_no_error_to_print(tmp_path):
+    sg.generate("forest", tmp_path / "forest.csv", size=100_000)
+    command = [*COMMAND, "roots", tmp_path / "forest.csv", "-o", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"id,root,depth\n"
+        process.stdout.close()
+        assert process.stderr.read() == b""

@@ -80,7 +80,7 @@ class Export:
             holds |= {registry.ISOLATED, registry.NODE_WEIGHTS, registry.NODE_COLUMNS}
         edges, nodes = self.columns.edges, self.columns.nodes
         node_names = [] if nodes is None else _without_aliases(nodes).columns[1:]
-        advice = "write the vertices to a node table as well, or choose graphml"
+        advice = "write a node table too (convert has --nodes-output), or choose graphml"
         if self.weighted and registry.EDGE_WEIGHTS not in holds:
             raise OutputError(f"{format.name} would lose the edge weights: choose another format")
         if "weight" in node_names and registry.NODE_WEIGHTS not in holds:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from stepgraph.errors import InputError
 from stepgraph.formats.cells import NUMBER, SHEET_ERROR, shown
 from stepgraph.formats.options import ReadOptions
-from stepgraph.formats.roles import Roles, find_roles
+from stepgraph.formats.roles import Roles, TwoMeantError, find_roles, task_ids
 
 MAX_TITLE_ROWS = 20
 MAX_COLUMNS = 10_000
@@ -48,10 +48,22 @@ def find_header(rows: Sample, options: ReadOptions, nodes: bool, file: str) -> H
         names = _names(first)
         return Header(names, find_roles(names, options, nodes, where), start + 1, True)
     if options.header is None:
+        _refuse_unclear_header(rows, options, nodes, file)
         require_data(rows, start, nodes, file)
     # The first row's last cells may be blank, as a root's parent is.
     width = max(min(len(rows[start]), widest), 1 if nodes else 2)
     return _positional(width, rows, start, options, nodes, where)
+
+
+def _refuse_unclear_header(rows: Sample, options: ReadOptions, nodes: bool, file: str) -> None:
+    for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+        try:
+            find_roles(_names(row[:MAX_COLUMNS]), options, nodes, f"{file}, line {index + 1}")
+        except TwoMeantError:
+            if not any(map(NUMBER.fullmatch, row)):
+                raise
+        except InputError:
+            continue
 
 
 def require_data(rows: Sample, start: int, nodes: bool, file: str) -> None:
@@ -68,13 +80,17 @@ def known_header(rows: Sample, options: ReadOptions, nodes: bool) -> Header | No
     """The first row whose names give the roles, if only titles and comments are above it."""
     if options.header is False and not nodes:
         return None
-    content = [index for index, row in enumerate(rows) if any(row) and not is_comment(row)]
+    content = [
+        index
+        for index, row in enumerate(rows)
+        if any(row) and (not is_comment(row) or _heads_numbers(rows, index))
+    ]
     for count, index in enumerate(content[: MAX_TITLE_ROWS + 1]):
         if header := _header(rows[index], index, options, nodes):
             wide = [n for n in content[:count] if len(_trimmed(rows[n])) >= len(header.names)]
             set_apart = len(wide) < 2 or not any(rows[index - 1])
             if set_apart and not any(_is_data(rows[n:]) for n in wide):
-                return header
+                return header if options.id_column else _with_listed_id(header, rows)
             break
     first = rows[content[0]] if content else []
     for index, row in enumerate(rows[: content[0]] if content else rows):
@@ -85,6 +101,31 @@ def known_header(rows: Sample, options: ReadOptions, nodes: bool) -> Header | No
             if fits and (header := _header(cells, index, options, nodes)):
                 return header
     return None
+
+
+def _heads_numbers(rows: Sample, index: int) -> bool:
+    """Whether the `#` that starts a row names a column of task numbers."""
+    likely = rows[index][0] == "#" and index <= MAX_TITLE_ROWS
+    if not (header := _header(rows[index], index, ReadOptions(), False) if likely else None):
+        return False
+    below = [_trimmed(row) for row in rows[index + 1 :] if any(row)]
+    fits = any(len(row) == len(header.names) for row in below)
+    return header.roles.listed and fits and bool(NUMBER.fullmatch(below[0][0]))
+
+
+def _with_listed_id(header: Header, rows: Sample) -> Header:
+    """Tasks may have both numbers and names. Their id is whichever the lists use."""
+    roles = header.roles
+    if not roles.listed or roles.id != roles.target:
+        return header
+
+    def cells(name: str | None) -> set[str]:
+        at = header.names.index(name)
+        return {cell for row in rows[header.start :] for cell in row[at : at + 1]} - {""}
+
+    listed = {id.strip() for cell in cells(roles.source) for id in [cell, *re.split("[;,|]", cell)]}
+    id = next((name for name in (roles.id, *task_ids(header.names)) if cells(name) & listed), None)
+    return replace(header, roles=replace(roles, id=id, target=id)) if id else header
 
 
 def is_comment(row: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from stepgraph.errors import InputError
@@ -19,9 +19,21 @@ _ENDS = (
     ("predecessor", "successor"),
 )
 _IDS = ("id", "task", "node", "vertex", "activity")
+_TASK_NUMBERS = ("", "no", "nr", "number", "taskno", "wbs", "code")
+_TASK_NAMES = ("taskname", "activityname", "name", "description")
+"""With a list of predecessors, these may be the id too. The first is what `#` comes to."""
 _PARENTS = ("predecessors", "parents", "predecessor", "dependencies", "dependson", "parent")
 _CHILDREN = ("children", "successors")
 _WEIGHTS = ("weight", "duration")
+_DURATIONS = re.compile(r".*duration.*|(work|working)?(minute|hour|day|week|month)s|estimate")
+
+
+class TwoMeantError(InputError):
+    """A header that is known, but has two columns for one role."""
+
+
+def _two_meant(names: Sequence[str], option: str) -> TwoMeantError:
+    return TwoMeantError(f"{_listing(names)} could each be meant: choose with {option}")
 
 
 @dataclass(frozen=True)
@@ -83,7 +95,7 @@ def _known(names: Sequence[str], words: Sequence[str], option: str) -> str | Non
         if word in matches or len(matches) == 1:
             return word if word in matches else matches[0]
         if matches:
-            raise InputError(f"{_listing(matches)} could each be meant: choose with {option}")
+            raise _two_meant(matches, option)
     return None
 
 
@@ -100,7 +112,7 @@ def find_roles(names: Sequence[str], options: ReadOptions, nodes: bool, where: s
     try:
         return _find(tuple(names), options, nodes)
     except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise type(error)(f"{where}: {error}") from None
 
 
 @lru_cache(maxsize=256)
@@ -129,7 +141,7 @@ def _find(names: tuple[str, ...], options: ReadOptions, nodes: bool) -> Roles:
     if source is not None and target is not None:
         id = named(names, options.id_column)
         roles = Roles(source, target, id if id in (source, target) else None, weight)
-    elif (id := id_column()) is None or id in (source, target):
+    elif (id := id_column() or _other_task_id(names, source)) is None or id in (source, target):
         others = [name for name in names if name not in (source, target, weight)]
         if len(others) != 1 or not (source or target):
             raise _undecided(names)
@@ -140,7 +152,23 @@ def _find(names: tuple[str, ...], options: ReadOptions, nodes: bool) -> Roles:
         roles = Roles(id, target or known(_CHILDREN, "--to-column"), id, weight)
     if roles.target in (None, roles.source):
         raise _undecided(names)
+    if roles.listed and not (weight or options.weight_column):
+        durations = [word for word in map(_word, names) if _DURATIONS.fullmatch(word)]
+        if len(set(durations)) > 1:
+            raise _two_meant([n for n in names if _word(n) in durations], "--weight-column")
+        return replace(roles, weight=known(durations, "--weight-column"))
     return roles
+
+
+def _other_task_id(names: Sequence[str], source: str | None) -> str | None:
+    if source is None and _known(names, _PARENTS[:-1], "--from-column"):
+        return _known(names, _TASK_NUMBERS + _TASK_NAMES, "--id-column")
+    return None
+
+
+def task_ids(names: Sequence[str]) -> list[str]:
+    """The columns that a task's predecessors may refer to."""
+    return [name for name in names if _word(name) in _IDS + _TASK_NUMBERS + _TASK_NAMES]
 
 
 def _undecided(names: Sequence[str]) -> InputError:

@@ -15,6 +15,8 @@ from stepgraph.formats.rows import Rows
 from stepgraph.graph.columns import Columns
 
 _LIST_SEPARATORS = ";,|\n "
+_DASHES = ["-", "\u2013", "\u2014"]
+_UNITS = ("d|days?", "h|hrs?|hours?", "w|wks?|weeks?", "mins?|minutes?", "mons?|months?")
 
 
 def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
@@ -22,6 +24,7 @@ def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
     rows = rows.filled()
     if rows.textual:
         _refuse_total(rows, roles)
+        rows = _without_headings(rows, roles)
     if roles.id is None:
         ends = {"source": roles.ids[0], "target": roles.ids[1]}
         return edge_columns(_renamed(rows, roles, ends), options, roles.weight)
@@ -31,6 +34,9 @@ def table_columns(rows: Rows, roles: Roles, options: ReadOptions) -> Columns:
     links = rows.holding(pl.DataFrame({"id": rows[roles.id], "other": rows[roles.ids[1]]}))
     if roles.listed:
         links = _listed(links)
+        if links["other"].dtype == pl.String:  # A planner writes a dash for none.
+            dash = links["other"].is_in(_DASHES).fill_null(False)
+            links = links.keep(~dash | rows[roles.id].cast(pl.String).is_in(_DASHES).any())
     links = links.keep(_ids(links, "other", options.null).is_not_null())
     source, target = ("id", "other") if roles.source == roles.id else ("other", "id")
     edges = edge_columns(links.select(source=source, target=target), options)
@@ -122,6 +128,15 @@ def _split(lists: pl.Series, ids: pl.Series) -> pl.Series:
     return lists.reshape((-1, 1)).arr.to_list().zip_with(whole, lists.str.split(present[0]))
 
 
+def _without_headings(rows: Rows, roles: Roles) -> Rows:
+    """A row with no duration and no links, nor an id like the others', is a phase or a note."""
+    if not (roles.listed and roles.weight and rows[roles.weight].has_nulls()):
+        return rows
+    ids, bare = rows[roles.ids[0]], rows[roles.weight].is_null() & rows[roles.ids[1]].is_null()
+    numbered = ids.cast(pl.String).str.contains(r"^\d[\d.]*$").fill_null(False)
+    return rows.keep(~(bare & (ids.is_null() | (~numbered & numbered.filter(~bare).all()))))
+
+
 def _refuse_total(rows: Rows, roles: Roles) -> None:
     """A spreadsheet's last row may be a sum, which would pass for a very heavy vertex."""
     if roles.weight is None or rows.frame.height < 3:
@@ -182,12 +197,21 @@ def _simple(column: pl.Series) -> pl.Series:
     return column
 
 
+def _without_unit(weights: pl.Series) -> pl.Series:
+    """Durations such as `1 day` and `5 days`, if all are in one unit."""
+    for unit in _UNITS:
+        ending = rf"(?i)(\d) ?(?:{unit})\??$"
+        if len(weights) and re.search(ending, weights[0]) and weights.str.contains(ending).all():
+            return weights.str.replace(ending, "$1")
+    return weights
+
+
 def _weights(rows: Rows, given: pl.Series) -> pl.Series:
     if given.has_nulls():
         rows.refuse(given.is_null(), "the weight is blank: give it a number, such as 0")
     weights = _simple(given)
     if weights.dtype == pl.String:
-        weights = cells.numbers(weights, rows.decimal_comma)
+        weights = cells.numbers(_without_unit(weights), rows.decimal_comma)
     elif weights.dtype.is_float():
         weights = weights.cast(pl.Float64)
     elif not weights.dtype.is_integer():

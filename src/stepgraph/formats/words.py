@@ -73,7 +73,9 @@ class Words:
             wanted[starts[:, None] + np.arange(skip)] = False
             rest = rest.filter(pl.Series(wanted))
             columns["source"] = repeated(plain_integers(self.cells.gather(starts)), rows)
-        dealt = [rest.gather_every(len(names), n) for n in range(len(names))] if names[1:] else [rest]
+        dealt = (
+            [rest.gather_every(len(names), n) for n in range(len(names))] if names[1:] else [rest]
+        )
         frame = pl.DataFrame(dict(zip(names, dealt, strict=True)) | columns)
         return Rows(frame, by_counts(self.locate, rows), textual=True)
 

@@ -1,5 +1,6 @@
 """From columns in the user's ids to a whole graph."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -93,7 +94,12 @@ def require_listed(
     if unlisted.any() and (faulty := unlisted[sources] | unlisted[targets]).any():
         row = int(faulty.argmax())
         unknown = ids[int(sources[row] if unlisted[sources[row]] else targets[row])]
-        raise InputError(f"{locate(row)}: {unknown!r} is not a listed task. Check its spelling")
+        advice = "Check its spelling. If it stands for none, give it as --null"
+        if re.match(r".+(FS|SS|FF|SF)\b", str(unknown)):
+            advice = "A task starts when its predecessors end, so make a lag a task of its own"
+        elif unlisted[sources].all():
+            advice = "If the lists refer to another column, name it with --id-column"
+        raise InputError(f"{locate(row)}: {unknown!r} is not a listed task. {advice}")
 
 
 def align(

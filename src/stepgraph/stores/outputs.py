@@ -64,8 +64,15 @@ class Output:
             folder=folder,
         )
 
+    def _refuse_file_options(self, nodes: Any = None) -> None:
+        given = {"--parts": self.parts, "--output-format": self.format, "a node file": nodes}
+        if misplaced := [name for name, value in given.items() if value is not None]:
+            raise OutputError(f"{misplaced[0]} does not go with a table as the output")
+
     def check_for_table(self, inputs: Iterable[Any], folder: bool | None) -> None:
-        if not self.is_table:
+        if self.is_table:
+            self._refuse_file_options()
+        else:
             if self.is_mapped:
                 raise OutputError("a .sg file holds a graph, not a result: choose csv or parquet")
             writing.table_writer(writing.format_for(self.location, self.format))
@@ -99,7 +106,8 @@ class Output:
 
     def check_for_graph(self, inputs: Iterable[Any], nodes: Any) -> None:
         if self.is_table:
-            tables.check_output(self.location, graph=True)
+            self._refuse_file_options(nodes)
+            tables.check_output(self.location, graph=True, inputs=filter(tables.is_table, inputs))
             return
         files = [given for given in inputs if isinstance(given, str | os.PathLike)]
         self.check(files, folder=False)

@@ -1,5 +1,6 @@
 """Writing result tables and graphs to files."""
 
+import errno
 import os
 import re
 import stat
@@ -174,7 +175,12 @@ def _output(location: Location, overwrite: bool) -> Iterator[IO[bytes]]:
     if location == "-":
         with writing("standard output"):
             sys.stdout.flush()
-            yield sys.stdout.buffer
+            try:
+                yield sys.stdout.buffer
+            except OSError as error:
+                if "Broken pipe" in str(error):  # Polars drops the error's number.
+                    raise BrokenPipeError(errno.EPIPE, "the reader has gone") from error
+                raise
             sys.stdout.buffer.flush()
         return
     with atomic_file(location, overwrite) as file:
