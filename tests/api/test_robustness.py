@@ -115,3 +115,31 @@ def test_vertex_numbers_of_64_bits(monkeypatch):
     expected = sg.max_path(dag).table
     monkeypatch.setattr(declarations, "number_dtype", lambda _: np.dtype(np.uint64))
     assert sg.max_path(dag, shards=2).table.equals(expected)
+
+
+CAPPED = """
+import resource, psutil
+import stepgraph as sg
+
+def cap(spare):
+    most = psutil.Process().memory_info().data + (spare << 20)
+    resource.setrlimit(resource.RLIMIT_DATA, (most, resource.RLIM_INFINITY))
+
+expected = sg.roots("forest.csv").table
+for spare in (0, 130, 160, 4000):
+    cap(spare)
+    try:
+        print(sg.roots("forest.csv").table.equals(expected))
+    except sg.TooLargeError:
+        print("refused")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the limit")
+def test_under_a_memory_cap_a_job_is_refused_or_right(tmp_path):
+    sg.generate("forest", tmp_path / "forest.csv", size=1_000_000)
+    command = [sys.executable, "-c", CAPPED]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    first, *between, last = printed.stdout.split()
+    assert (first, last) == ("refused", "True")
+    assert set(between) <= {"refused", "True"}

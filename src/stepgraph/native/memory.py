@@ -3,6 +3,7 @@
 import errno
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,23 @@ from stepgraph.errors import TooLargeError
 from stepgraph.native.kinds import Span
 
 _NEGLIGIBLE = 64 << 20
+_RESERVE = 128 << 20
+"""Kept free under a hard limit, since Polars ends the process if an allocation fails."""
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
+
+
+def _hard_limits() -> dict[str, int]:
+    """Those that make an allocation fail, by psutil's name for what each counts."""
+    if sys.platform != "linux":
+        return {}
+    import resource
+
+    limits = {"vms": resource.RLIMIT_AS, "data": resource.RLIMIT_DATA}
+    return {name: most for name, of in limits.items() if (most := resource.getrlimit(of)[0]) >= 0}
+
+
+def _is_negligible(size: int) -> bool:
+    return size < _NEGLIGIBLE and not _hard_limits()
 
 
 def _own() -> int:
@@ -30,12 +47,8 @@ def available() -> int:
 
     free = psutil.virtual_memory().available
     used = psutil.Process().memory_info()
-    for limit, usage in (("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")):
-        if (
-            hasattr(psutil, limit)
-            and (most := psutil.Process().rlimit(getattr(psutil, limit))[0]) >= 0
-        ):
-            free = min(free, most - getattr(used, usage))
+    for usage, most in _hard_limits().items():
+        free = min(free, most - getattr(used, usage) - _RESERVE)
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controller, group = line.split(":", 2)
@@ -49,7 +62,7 @@ def available() -> int:
 
 def require(size: int) -> None:
     """Raise unless `size` more bytes fit, with a margin for what is reserved but not yet used."""
-    if size < _NEGLIGIBLE:
+    if _is_negligible(size):
         return
     if size + _own() // 8 > available():
         gc.collect()  # A run that failed may still hold its memory.
@@ -59,7 +72,7 @@ def require(size: int) -> None:
 
 def _refusal() -> TooLargeError:
     return TooLargeError(
-        f"this job needs more memory than the {available() / 2**30:.1f} GiB that is left. "
+        f"this job needs more memory than the {available() >> 20:,} MiB that is left. "
         "Run it on a larger machine, or on a cluster with --engine spark"
     )
 
@@ -68,6 +81,7 @@ def _refusal() -> TooLargeError:
 def refusing() -> Iterator[None]:
     """Give any library's lack of memory as our own."""
     try:
+        require(1)
         yield
     except MemoryError as error:
         if isinstance(error, TooLargeError):
@@ -77,7 +91,7 @@ def refusing() -> Iterator[None]:
 
 def is_short(size: int) -> bool:
     """Whether so many more bytes would take much of what is left."""
-    return size >= _NEGLIGIBLE and 3 * size > available()
+    return size > 0 and not _is_negligible(size) and 3 * size > available()
 
 
 @contextmanager

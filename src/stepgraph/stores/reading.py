@@ -19,7 +19,7 @@ from stepgraph.stores.files import File, find_files, graphalytics_files
 from stepgraph.stores.places import Location, exists, printable
 
 Progress = Callable[[int, int], object]
-_SPILL_BYTES = 64 << 20
+_SPILL_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def read(
     inputs = []
     for part in parts:
         batches: list[Columns] = []
-        waiting = _Waiting()
+        waiting = _Waiting(total)
         for split in part:
             for batch, position in split.batches():
                 batches.append(batch)
@@ -85,19 +85,21 @@ def read(
 class _Waiting:
     """Moves the edges that have been read to temporary files, once memory is short."""
 
-    def __init__(self) -> None:
-        self._first = self._bytes = self._total = 0
+    def __init__(self, file_bytes: int) -> None:
+        self._first = self._bytes = self._read = 0
+        self._expected = file_bytes // 2
 
     def add(self, batches: list[Columns]) -> None:
-        self._bytes += int(batches[-1].edges.estimated_size())
+        size = int(batches[-1].edges.estimated_size())
+        self._bytes, self._read = self._bytes + size, self._read + size
         if self._bytes > _SPILL_BYTES:
-            self._total, self._bytes = self._total + self._bytes, 0
-            if memory.is_short(self._total):
+            self._bytes = 0
+            if memory.is_short(max(self._expected, self._read)):
                 for position in range(self._first, len(batches)):
-                    batches[position] = replace(
-                        batches[position], edges=spilled(batches[position].edges)
-                    )
+                    edges = spilled(batches[position].edges)
+                    batches[position] = replace(batches[position], edges=edges)
                 self._first = len(batches)
+        memory.require(1)
 
 
 def _joined(reader: Reader, batches: list[Columns]) -> Columns:
