@@ -11,6 +11,7 @@ import compileall
 import json
 import math
 import os
+import select
 import subprocess
 import sys
 import time
@@ -36,6 +37,7 @@ COMMANDS = {
     "communities": ["communities", "--iterations", str(VOTES)],
     "diffuse": ["diffuse", "--max-supersteps", str(VOTES)],
 }
+PATIENCE = 60
 # These set older kernels for OpenBLAS on some machines, which would only slow a peer.
 ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")
@@ -57,8 +59,10 @@ def peak_megabytes(process):
     return psutil.Process(process.pid).memory_info().rss / 2**20
 
 
-def contend(name, job, given, repeats):
+def contend(name, job, given, repeats, launcher=()):
+    """None if a peer has no answer in time."""
     command = [
+        *launcher,
         sys.executable,
         Path(__file__).with_name("contenders.py"),
         name,
@@ -70,6 +74,9 @@ def contend(name, job, given, repeats):
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT
     ) as process:
+        if name != "stepgraph" and not select.select([process.stdout], [], [], PATIENCE)[0]:
+            process.kill()
+            return None
         check = json.loads(process.stdout.readline())
         whole, megabytes = time.perf_counter() - started, peak_megabytes(process)
         print(file=process.stdin, flush=True)
@@ -79,11 +86,11 @@ def contend(name, job, given, repeats):
 
 
 def best_of(name, job, given):
-    """Twice, unless it is slow. The first of ours may also have had to compile."""
-    found = contend(name, job, given, 50)
+    """Twice, unless it is slow. Ours may first have to compile."""
     if name == "stepgraph":
-        found = contend(name, job, given, 50)
-    if found.whole < 4:
+        contend(name, job, given, 0)
+    found = contend(name, job, given, 50)
+    if found and found.whole < 4:
         found.whole = min(found.whole, contend(name, job, given, 0).whole)
     return found
 
@@ -115,6 +122,7 @@ def measure(job, shape, size, names):
     found = {
         name: best_of(name, job, given) for name in able if name != "networkx" or size == "small"
     }
+    found = {name: figures for name, figures in found.items() if figures}
     ours = found["stepgraph"].check
     for name, theirs in found.items():
         if ours is not None and not math.isclose(ours, theirs.check, rel_tol=1e-6):

@@ -26,15 +26,12 @@ class Numbered:
         self.source, self.size = int(numbers[-1]), int(numbers.max()) + 1
         self.weighted = "weight" in edges.columns
         self.weights = edges["weight"].to_numpy() if self.weighted else np.ones(len(edges), np.int8)
-        self.nodes = given["nodes"] and pl.read_csv(given["nodes"]).to_series(1).to_numpy()
+        nodes = given["nodes"] and pl.read_csv(given["nodes"])
         self.first_weight = 0
-        if given["nodes"] and given["nodes"].endswith("nodes.csv"):
+        if given["nodes"] and "weight" in nodes.columns:
             # A triangle has one root, so each vertex's weight can move onto the edges into it.
-            self.weights, self.first_weight, self.weighted = (
-                self.nodes[self.targets],
-                int(self.nodes[0]),
-                True,
-            )
+            weights, self.weighted = nodes["weight"].to_numpy(), True
+            self.weights, self.first_weight = weights[self.targets], int(weights[0])
 
     def once(self):
         """Each edge, and an undirected one in only one direction."""
@@ -154,18 +151,14 @@ class Networkit(Numbered):
         graph, find = self.graph(), self.nk.components.StronglyConnectedComponents
         return lambda: find(graph).run(), lambda found: found.numberOfComponents()
 
-    def communities(self, labels=None):
+    def communities(self):
         """Its votes are not synchronous, and it skips vertices whose neighbours did not change."""
         graph = self.graph()
-        start = (
-            {}
-            if labels is None
-            else {"baseClustering": self.nk.Partition(self.size, labels.tolist())}
-        )
-        return lambda: self.nk.community.PLP(graph, 0, VOTES, **start).run(), lambda _: None
+        return lambda: self.nk.community.PLP(graph, 0, VOTES).run(), lambda _: None
 
     def diffuse(self):
-        return self.communities(self.nodes)
+        """Each vertex starts with its own label: given labels, it takes no limit on rounds."""
+        return self.communities()
 
     def triangles(self):
         graph, find = self.graph(), self.nk.centrality.LocalClusteringCoefficient

@@ -63,7 +63,7 @@ def prepare(name, size, job):
     if job == "diffuse":
         nodes = edges.with_suffix(".labels.csv")
         if not nodes.exists():
-            sg.read(edges).nodes.with_columns(label=pl.int_range(pl.len()) % 16).write_csv(nodes)
+            sg.read(edges).nodes.with_columns(label="id").write_csv(nodes)
     busiest = (
         pl.scan_csv(edges)
         .head(1_000_000)

@@ -15,6 +15,7 @@ edge and root above it. With `nearest`, one message an edge.
 from collections.abc import Sequence
 from typing import Unpack
 
+import numpy as np
 import polars as pl
 
 import stepgraph as sg
@@ -71,7 +72,7 @@ class AllRoots(sg.Program):
 class NearestRoot(sg.Program):
     class State:
         root: sg.Id = sg.NO_ID
-        depth: int | None = None
+        depth: np.int32 | None = None
 
     Message = sg.Id
     combine = min
@@ -146,9 +147,14 @@ def roots(
         raise sg.TooLargeError(f"{error}; or {advice}") from None
     counters = result.counters
     several = "FURTHER_ROOTS" in counters
+
+    def shape(table: pl.DataFrame) -> pl.DataFrame:
+        table = table.cast({"depth": pl.Int64})
+        return table.sort(pl.col("id").rle_id(), "root") if several else table
+
     return Roots.of(
         result,
-        lambda table: table.sort(pl.col("id").rle_id(), "root") if several else table,
+        shape,
         roots=counters["ROOTS"],
         rootless=graph.num_vertices - counters["REACHED"],
     )

@@ -20,7 +20,7 @@ LANE_WORK = 1 << 15
 """The vertices plus edges that make a lane. Two lanes' work is worth more than one thread."""
 _MOST_LANES = 128
 _FEWEST_PULLED = 2048
-_DENSE_COUNTERS = 64
+_DENSE_COUNTERS, _RECENT_COUNTERS = 64, 512
 _NEVER = 2**62
 
 
@@ -112,6 +112,7 @@ class Allocation:
         if self._plan.counts:
             width = min(len(job.labels), len(job.schema.literals) + _DENSE_COUNTERS)
             self._counts = _share_out(lanes["counts"], width, np.dtype(np.int64))
+            self._recent = _share_out(lanes["recent"], _RECENT_COUNTERS, np.dtype(np.int64))
         last_slot = max(len(run.flags) - 1, 0)
         run.bin_shift = max(last_slot.bit_length() + 1 - max(count // 2, 1).bit_length(), 0)
         bins = (last_slot >> run.bin_shift) + 1

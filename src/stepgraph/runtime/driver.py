@@ -87,10 +87,10 @@ class Driver:
         idle, self.superstep, self.pending = self.superstep, report.superstep, report.pending
         if job.schema.synchronous and idle == self.superstep:
             return  # The messages between shards were all for vertices that had settled.
-        if job.schema.synchronous:
+        if job.schema.synchronous and self.superstep > idle + 1:
             tallies = tallies[tallies["superstep"] == self.superstep - 1]
             counted = counted[counted["superstep"] == self.superstep - 1]
-        else:
+        elif not job.schema.synchronous:
             so_far = np.zeros(1, tallies.dtype)
             so_far["totals"] = self.totals
             tallies = np.concatenate([so_far, tallies])

@@ -20,7 +20,7 @@ from stepgraph.runtime.job import Job
 from stepgraph.runtime.layout import COUNT, key_of_number, number_of_key
 
 _LOOSE = 1024
-_FEW_COUNTS = 10_000
+_FEW_COUNTS, _MANY_COUNTS = 10_000, 10_000_000
 _MOST_COUNTER_COLUMNS = 1000
 
 
@@ -111,6 +111,7 @@ class History:
         self._job = job
         self.tallies: list[Span] = []
         self.counted: list[Span] = [np.empty(0, COUNT.dtype)]
+        self._counts = 0
         self.computed = 0
         """How many times a vertex has computed."""
         self.clock: list[tuple[int, float]] = [(0, 0.0)]
@@ -119,7 +120,8 @@ class History:
     def add(self, tallies: Span, counted: Span) -> None:
         self.tallies.append(tallies)
         self.computed += int(tallies["active"].sum())
-        if len(counted) > _FEW_COUNTS and counted["superstep"][0] == counted["superstep"][-1]:
+        self._counts += len(counted)
+        if self._counts > _MANY_COUNTS and len(counted) > _FEW_COUNTS:  # Sums take less room.
             frame = pl.DataFrame(counted).group_by("superstep", "label").sum()
             counted = frame.to_numpy(structured=True).astype(COUNT.dtype)
         self.counted.append(counted)

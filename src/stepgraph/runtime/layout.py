@@ -89,6 +89,7 @@ class Layout:
                 "tally": self.tally,
                 "counts": SpanOf(INT),  # of the first few labels
                 "counted": buffer_of(COUNT),
+                "recent": SpanOf(INT),  # where some labels are in that
                 "rows": buffer_of(self.row),
                 "scratch": SpanOf(BYTE),  # lent by the thread that has the lane
                 "scribbled": buffer_of(INT),

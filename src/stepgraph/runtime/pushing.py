@@ -95,8 +95,9 @@ def receive_all(run: Run, lane: Lane, letters: Any) -> None:
     """Empty a buffer of letters into their slots."""
     for start in range(0, letters.length, _STAGED):
         batch = letters.used()[start : start + _STAGED]
-        for letter in batch:
-            _prefetch_slot(run, letter.target)
+        for position in range(len(batch)):
+            _prefetch_slot(run, batch[position].target)
+            prefetch_far(batch, position + _STAGED)  # Another core may have written them.
         for letter in batch:
             receive(run, lane, letter.target, letter.sender, letter.message)
     letters.length = 0

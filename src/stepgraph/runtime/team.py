@@ -29,7 +29,7 @@ _LINE = 16
 """Each member's two words on the board, its claim and its finish, have cache lines of their own."""
 _BLOCK_BITS = 9
 _AHEAD = 64
-_REACH = 8
+_REACH, _SCANNED = 8, 32
 _SPINS = 256
 _PATIENCE = 64
 
@@ -41,7 +41,9 @@ def enrol(run: Run) -> None:
         most = min(threads.count(), MOST_MEMBERS, len(run.lanes) - 1, bins)
         run.members = members = 1 << (most.bit_length() - 1)
         # The fewer threads it leaves idle, the larger the rounds that are better left to it.
-        run.reach = max(_REACH * members // threads.count(), 1) if members > 1 else 1
+        reach = _REACH * members // threads.count() if members > 1 else 1
+        # But a good share of all the vertices is faster in order, as a scan lists them.
+        run.reach = max(min(reach, run.size // _SCANNED // max(run.crowd, 1)), 1)
 
 
 def run_rounds(run: Run, last_superstep: int, budget: int, scratch: object) -> bool:

@@ -147,10 +147,21 @@ class Vertex(Value):
         if 0 <= key < len(counts):
             counts[key] = checked_add(counts[key], amount)
         else:
-            note_count(self._run, self._lane.counted, key, amount)
+            _count_rare(self._run, self._lane, key, amount)
 
     def add(self, aggregator: Any, value: Any) -> None:
         self._run.program.add(aggregator, self._lane.tally.totals, value)
+
+
+def _count_rare(run: Run, lane: Lane, label: int, amount: int) -> None:
+    """Add to the label's last count, if that is still remembered."""
+    cell = label & (len(lane.recent) - 1)
+    position, counted = lane.recent[cell], lane.counted
+    if position < counted.length and counted.items[position].label == label:
+        counted.items[position].amount = checked_add(counted.items[position].amount, amount)
+    else:
+        lane.recent[cell] = counted.length
+        note_count(run, counted, label, amount)
 
 
 def note_count(run: Run, counted: Any, label: int, amount: int) -> None:
