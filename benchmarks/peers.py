@@ -78,10 +78,8 @@ class Scipy(Numbered):
 
     def pagerank(self):
         np, degrees = self.np, self.np.bincount(self.sources, minlength=self.size)
-        matrix, dangling = (
-            self.matrix(0.85 / degrees[self.sources], True),
-            np.flatnonzero(degrees == 0),
-        )
+        matrix = self.matrix(0.85 / degrees[self.sources], True)
+        dangling = np.flatnonzero(degrees == 0)
 
         def iterate():
             ranks = np.full(self.size, 1 / self.size)

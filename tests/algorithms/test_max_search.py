@@ -96,10 +96,8 @@ def test_every_iteration_resumes_to_max_path_s_answer(tmp_path_factory, dag, dat
         f"|0|{'GRAY' if v in gray else 'WHITE'}|\n"
         for v, weight in weights.items()
     )
-    result, expected = (
-        search(folder, text, keep_iterations=True),
-        sg.max_path(graph(edges, weights), source=gray),
-    )
+    result = search(folder, text, keep_iterations=True)
+    expected = sg.max_path(graph(edges, weights), source=gray)
     assert (result.total, result.path) == (expected.total, expected.path)
     for kept in (folder / "out").iterdir():
         assert lines(search(folder, kept, f"{kept.name}/again-")) == lines(result)

@@ -92,10 +92,8 @@ def test_a_run_killed_at_random_moments_gives_the_identical_table(dag, tmp_path,
     (saved / "notes.txt").write_text("mine")
     kills = 0
     for _ in range(3):
-        before, process = (
-            set(saved.glob("stepgraph-*")),
-            subprocess.Popen(command, stdout=subprocess.DEVNULL),
-        )
+        before = set(saved.glob("stepgraph-*"))
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         while process.poll() is None and set(saved.glob("stepgraph-*")) <= before:
             time.sleep(0.002)
         time.sleep(moments.random() / 20)

@@ -22,8 +22,8 @@ from stepgraph.compiler.fields import (
     Scalar,
     Text,
     VertexId,
-    is_numbered,
 )
+from stepgraph.compiler.series import is_numbered
 from stepgraph.errors import ProgramError
 from stepgraph.graph.build import Profile
 from stepgraph.graph.ids import number_dtype

@@ -6,16 +6,13 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any, Protocol
 
-import nanoarrow
 import numpy as np
 import polars as pl
 
+from stepgraph.compiler.series import NUMBERED, flat, is_numbered, nested, numbered, with_nulls
 from stepgraph.native import Span, kernel
 from stepgraph.native.kinds import INT, Kind, Number, Struct
 from stepgraph.native.primitives import copy, span_at
-
-NUMBERED = "#"
-"""Until it is shown, a column of ids is a struct whose one field, of this name, has numbers."""
 
 
 class Codes(Protocol):
@@ -113,20 +110,6 @@ class Scalar(Field):
             return greatest if self.dtype.kind == "b" else math.inf if greatest else -math.inf
         bits = 8 * self.dtype.itemsize - (self.dtype.kind == "i")
         return 2**bits - 1 if greatest else -(2**bits) * (self.dtype.kind == "i")
-
-
-def with_nulls(series: pl.Series, present: Span) -> pl.Series:
-    if present.all():
-        return series
-    return pl.select(pl.when(pl.Series(present)).then(series)).to_series()
-
-
-def numbered(numbers: pl.Series) -> pl.Series:
-    return numbers.alias(NUMBERED).to_frame().to_struct()
-
-
-def is_numbered(dtype: Any) -> bool:
-    return isinstance(dtype, pl.Struct) and dtype.fields[0].name == NUMBERED
 
 
 class VertexId(Field):
@@ -355,27 +338,6 @@ def _join(handles: Span, item_size: int, joined: Span) -> None:
     for handle in handles:
         copy(span_at(joined, handle.address, handle.length * item_size), joined[place:])
         place += handle.length * item_size
-
-
-def flat(lists: pl.Series) -> pl.Series:
-    """The items of all the lists, end to end."""
-    return lists.explode(empty_as_null=False, keep_nulls=False)
-
-
-def nested(items: pl.Series, lengths: Span) -> pl.Series:
-    """The opposite of `flat`."""
-    if not len(items):
-        return pl.Series([[]], dtype=pl.List(items.dtype)).new_from_index(0, len(lengths))
-    (child,) = nanoarrow.c_array_stream(items.rechunk())
-    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
-    lists = nanoarrow.c_array_from_buffers(
-        nanoarrow.large_list(child.schema),
-        len(lengths),
-        [None, offsets],
-        children=[child],
-        validation_level="none",
-    )
-    return pl.Series(lists)
 
 
 def column_array(field: Field, series: pl.Series, codes: Codes) -> Span:

@@ -53,10 +53,8 @@ class Profile:
 
 
 def build(columns: Columns) -> tuple[Shard, Profile]:
-    edges, nodes = (
-        columns.edges.to_dict(),
-        None if columns.nodes is None else columns.nodes.to_dict(),
-    )
+    edges = columns.edges.to_dict()
+    nodes = None if columns.nodes is None else columns.nodes.to_dict()
     ends = [edges.pop("source"), edges.pop("target")]
     listed = _NOTHING if nodes is None else nodes.pop("id")
     declared = _NOTHING if columns.declared is None else columns.declared

@@ -255,10 +255,8 @@ def _list_slots(
 def _fill_buckets(
     task: int, listed: Span, found: Span, places: Span, keys: Span, slots: Span
 ) -> None:
-    places, start = (
-        places[task * (len(places) // len(found)) :],
-        share(task, len(found), len(listed))[0],
-    )
+    places = places[task * (len(places) // len(found)) :]
+    start = share(task, len(found), len(listed))[0]
     for each in listed[start : start + found[task]]:
         place = places[each.bucket]
         places[each.bucket] = place + 1

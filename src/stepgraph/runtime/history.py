@@ -134,11 +134,8 @@ class History:
 
     def table(self, supersteps: int) -> pl.DataFrame:
         """A row a superstep. Supersteps that ran in one call of a kernel share its time evenly."""
-        job, tallies, counted = (
-            self._job,
-            np.concatenate(self.tallies),
-            np.concatenate(self.counted),
-        )
+        job = self._job
+        tallies, counted = np.concatenate(self.tallies), np.concatenate(self.counted)
 
         def summed(rows: Span, name: str) -> Span:
             sums = np.zeros(supersteps, np.int64)

@@ -20,14 +20,13 @@ from stepgraph.compiler.fields import (
     Text,
     VertexId,
 )
-from stepgraph.compiler.primitives import checked_add, convert, less, mixed
+from stepgraph.compiler.primitives import mixed
 from stepgraph.compiler.schema import Schema
-from stepgraph.model.values import Min, Sum
+from stepgraph.model.values import Sum
 from stepgraph.native.freezing import digest, source_digest
 from stepgraph.native.kinds import FLOAT, INT
-from stepgraph.native.primitives import prefetch_far, span_at
-from stepgraph.runtime import collections, mailbox, vertex
-from stepgraph.runtime.layout import Layout, Run
+from stepgraph.runtime import accessors, mailbox, vertex
+from stepgraph.runtime.layout import Layout
 
 _plans: dict[str, "Plan"] = {}
 
@@ -78,15 +77,19 @@ class Plan:
         first = next(part for part in self.message.parts() if not isinstance(part, Record))
         self.prioritised = self.improves and isinstance(first, Scalar | VertexId)
         self.priority_sign = 1.0 if schema.combine is min else -1.0
-        # A team's members add in any order, and leave the merging of aggregators to the driver.
-        sums = [field for field, how in schema.totals.values() if how == Sum]
-        inexact = [*sums, *(() if self.idempotent else self.message.parts())]
-        self.teams = (self.combines or schema.uses.isdisjoint(("broadcast", "send"))) and not (
-            self.sweeps or "totals" in schema.uses or any(f.dtype.kind == "f" for f in inexact)
-        )
+        self.teams = self._suits_a_team()
         self.weighs_votes = isinstance(self.message, Record)
         self.votes = FLOAT if self.weighs_votes else INT
         self.layout = Layout(schema, self)
+
+    def _suits_a_team(self) -> bool:
+        """Its members add in any order, and leave the merging of aggregators to the driver."""
+        uses = self.schema.uses
+        added = [field for field, how in self.schema.totals.values() if how == Sum]
+        added += () if self.idempotent else self.message.parts()
+        if self.sweeps or "totals" in uses or any(field.dtype.kind == "f" for field in added):
+            return False
+        return self.combines or uses.isdisjoint(("broadcast", "send"))
 
     def __repr__(self) -> str:
         return self._digest
@@ -107,7 +110,7 @@ class Plan:
                 return self._dialect.callee(self.schema.combine)
             if name in self.schema.methods:
                 return self._dialect.function(self.schema.methods[name])
-            return _halt if name == "compute" else _nothing
+            return accessors.halt if name == "compute" else accessors.nothing
         raise AttributeError(name)
 
     @property
@@ -121,17 +124,17 @@ class Plan:
 
     @property
     def MessageItems(self) -> type:
-        return _items_class(self.message, frozen=True)
+        return accessors.items_class(self.message, frozen=True)
 
     @property
     def FoldedItems(self) -> type:
-        return _items_class(self.message, frozen=False)
+        return accessors.items_class(self.message, frozen=False)
 
     @cached_property
     def Self(self) -> type:
         schema, dialect = self.schema, self._dialect
         members: dict[str, Any] = {
-            n: _parameter(n, field) for n, field in schema.parameters.items()
+            n: accessors.parameter_property(n, field) for n, field in schema.parameters.items()
         }
         members |= {name: staticmethod(value) for name, value in schema.constants.items()}
         for name, method in schema.methods.items():
@@ -143,28 +146,36 @@ class Plan:
     def Vertex(self) -> type:
         members: dict[str, Any] = dict.fromkeys(self.schema.forbidden)
         members.setdefault("emit", self._emit() if self.schema.row else None)
-        members |= {name: _state(name, source.field) for name, source in self.schema.state.items()}
+        members |= {
+            name: accessors.state_property(name, source.field)
+            for name, source in self.schema.state.items()
+        }
         return _extended(vertex.Vertex, members, self.schema.unknown_member)
 
     @cached_property
     def Edge(self) -> type:
-        members = {name: _column(name, bool(s.column)) for name, s in self.schema.edge.items()}
+        members = {
+            name: accessors.column_property(name, bool(s.column))
+            for name, s in self.schema.edge.items()
+        }
         return _extended(vertex.Edge, members, self.schema.unknown_column)
 
     @cached_property
     def Totals(self) -> type:
-        members = {name: _total(name) for name in self.schema.totals}
+        members = {name: accessors.total_property(name) for name in self.schema.totals}
         return _extended(vertex.Totals, members, self.schema.unknown_total)
 
     @cached_property
     def add(self) -> Any:
-        adders = {name: _adder(name, *total) for name, total in self.schema.totals.items()}
+        adders = {name: accessors.adder(name, *total) for name, total in self.schema.totals.items()}
         return self._dialect.by_name(adders, self.schema.unknown_total)
 
     def _emit(self) -> Any:
         row = self.schema.row
-        writers = [_row_writer(name, at, field) for at, (name, field) in enumerate(row.items())]
-        write = reduce(_both, writers)
+        writers = [
+            accessors.row_writer(name, at, field) for at, (name, field) in enumerate(row.items())
+        ]
+        write = reduce(accessors.both, writers)
 
         def emit(v: Any, values: tuple[Any, ...]) -> None:
             position = v._lane.rows.extend(1)
@@ -176,33 +187,23 @@ class Plan:
 
     @cached_property
     def prefetch_state(self) -> Any:
-        return reduce(_both, map(_state_prefetcher, self.schema.state), _nothing)
+        return reduce(
+            accessors.both, map(accessors.state_prefetcher, self.schema.state), accessors.nothing
+        )
 
     @cached_property
     def prefetch_columns(self) -> Any:
         names = [name for name, source in self.schema.edge.items() if source.column]
-        return reduce(_both, map(_column_prefetcher, names if self.has_along else ()), _nothing)
+        return reduce(
+            accessors.both,
+            map(accessors.column_prefetcher, names if self.has_along else ()),
+            accessors.nothing,
+        )
 
     @cached_property
     def hash_state(self) -> Any:
         fields = [(name, source.field) for name, source in self.schema.state.items()]
-        return reduce(_hasher, fields, lambda run, index: mixed(1, run.first + index))
-
-
-def _nothing(*_: Any) -> None:
-    pass
-
-
-def _halt(_: Any, v: Any, __: Any) -> None:
-    v._run.flags[v._index] = 0
-
-
-def _both(first: Callable[..., None], second: Callable[..., None]) -> Callable[..., None]:
-    def both(one: Any, other: Any) -> None:
-        first(one, other)
-        second(one, other)
-
-    return second if first is _nothing else both
+        return reduce(accessors.hasher, fields, lambda run, index: mixed(1, run.first + index))
 
 
 def _extended(base: type, members: dict[str, Any], explain: Callable[[str], str]) -> type:
@@ -211,94 +212,3 @@ def _extended(base: type, members: dict[str, Any], explain: Callable[[str], str]
 
 def _unknown_attribute(name: str) -> str:
     return f"self.{name} is not set, or has a type that compiled code cannot hold"
-
-
-def _items_class(field: Any, frozen: bool) -> type:
-    if field.unique:
-        return collections.FrozenSet if frozen else collections.Set
-    return collections.FrozenList if frozen else collections.List
-
-
-def _parameter(name: str, field: Field) -> property:
-    if isinstance(field, Collection):
-        items = _items_class(field, frozen=True)
-        return property(lambda this: items(getattr(this._run.parameters, name), 0))
-    return property(lambda this: getattr(this._run.parameters, name))
-
-
-def _state(name: str, field: Field) -> property:
-    if isinstance(field, Collection):
-        items = _items_class(field, frozen=False)
-
-        def get(v: Any) -> Any:
-            return items(getattr(v._run.state, name)[v._index], v._lane.kept)
-
-        return property(get, lambda v, values: get(v)._assign(values))
-
-    def store(v: Any, value: Any) -> None:
-        getattr(v._run.state, name)[v._index] = convert(field, value)
-
-    return property(lambda v: getattr(v._run.state, name)[v._index], store)
-
-
-def _column(name: str, stored: bool) -> property:
-    if stored:
-        return property(lambda edge: getattr(edge._edges.columns, name)[edge._position])
-    return property(lambda edge: getattr(edge._run.edge_defaults, name))
-
-
-def _total(name: str) -> property:
-    return property(lambda totals: getattr(totals._run.totals, name))
-
-
-def _adder(name: str, field: Field, operation: str) -> Callable[[Any, Any], None]:
-    sums, least = operation == Sum, operation == Min
-
-    def add(totals: Any, value: Any) -> None:
-        new, old = convert(field, value), getattr(totals, name)
-        if sums:
-            setattr(totals, name, checked_add(old, new))
-        elif less(new, old) if least else less(old, new):
-            setattr(totals, name, new)
-
-    return add
-
-
-def _row_writer(name: str, position: int, field: Field) -> Callable[[Any, Any], None]:
-    has_items = isinstance(field, Collection)
-
-    def write(row: Any, given: Any) -> None:
-        lane, values = given
-        if has_items:
-            collections.freeze(getattr(row, name), lane.kept, values[position])
-        else:
-            setattr(row, name, convert(field, values[position]))
-
-    return write
-
-
-def _state_prefetcher(name: str) -> Callable[[Run, int], None]:
-    return lambda run, index: prefetch_far(getattr(run.state, name), index)
-
-
-def _column_prefetcher(name: str) -> Callable[[Run, int], None]:
-    return lambda run, edge: prefetch_far(getattr(run.route.columns, name), edge)
-
-
-def _hasher(
-    earlier: Callable[[Run, int], int], named: tuple[str, Any]
-) -> Callable[[Run, int], int]:
-    name, field = named
-    has_items = isinstance(field, Collection)
-    ordered = has_items and not field.unique
-
-    def with_field(run: Run, index: int) -> Any:
-        value = getattr(run.state, name)[index]
-        if not has_items:
-            return mixed(earlier(run, index), value)
-        total = 0
-        for item in span_at(field.item, value.address, value.length):
-            total = mixed(total + 1, item) if ordered else total + mixed(1, item)
-        return mixed(earlier(run, index), total)
-
-    return with_field

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stepgraph.compiler.fields import NUMBERED, column_array, flat, is_numbered, nested, with_nulls
+from stepgraph.compiler.fields import column_array
 from stepgraph.compiler.schema import Source
+from stepgraph.compiler.series import NUMBERED, flat, is_numbered, nested, with_nulls
 from stepgraph.errors import InputError
 from stepgraph.graph.csr import group
 from stepgraph.graph.shard import Shard

@@ -93,7 +93,7 @@ def _lead(run: Run, board: Span, last_superstep: int, budget: int, scratch: Span
             rounds.choose_horizon(run, team, pending)
         run.round += 1
         call = _call(run, board, call, _COMPUTE, shared, scratch)
-        edges = 0
+        run.pulled = edges = 0
         for lane in team:
             edges += lane.edges
         if edges <= heavy:

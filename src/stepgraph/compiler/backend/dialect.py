@@ -95,10 +95,8 @@ class _Lower(pipeline.Lower):
 
     def _check_item(self, line: Any) -> None:
         """Numba would cut a float, or a wide int, down to what an array or list holds."""
-        held, given = (
-            getattr(self.typeof(line.target.name), "dtype", None),
-            self.typeof(line.value.name),
-        )
+        held = getattr(self.typeof(line.target.name), "dtype", None)
+        given = self.typeof(line.value.name)
         if isinstance(held, types.Integer) and isinstance(given, types.Number):
             check = conversion(Scalar(np.dtype(held.name)), given)
             check.emit(self.context, self.builder, self.loadvar(line.value.name))

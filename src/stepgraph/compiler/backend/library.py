@@ -6,7 +6,7 @@ from typing import Any
 
 from numba import types
 
-from stepgraph.compiler.backend.operators import extreme_of
+from stepgraph.compiler.backend.comparisons import extreme_of
 from stepgraph.compiler.backend.values import required
 from stepgraph.compiler.primitives import checked_add, equal, less
 from stepgraph.model.values import most_common

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from stepgraph.compiler.fields import flat, nested, numbered
+from stepgraph.compiler.series import flat, nested, numbered
 from stepgraph.engines.interface import Running, holding
 from stepgraph.engines.spark.cluster import session
 from stepgraph.engines.spark.ids import SparkIds, each_shard

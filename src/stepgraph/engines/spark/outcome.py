@@ -85,11 +85,8 @@ class SparkOutcome:
         self, shape: Shape, use: Callable[[Post, pl.DataFrame], Any], width: int | None = None
     ) -> Stage:
         """A stage in which `use` is given each shard's rows, in the graph's own ids."""
-        shards, bounds, kind = (
-            self.source.shards.cached(),
-            self.source.bounds,
-            self.source.ids.dtype,
-        )
+        shards = self.source.shards.cached()
+        bounds, kind = self.source.bounds, self.source.ids.dtype
         shaping, consecutive = Shipment(shards.context, shape), self.source.ids.consecutive
         numbered = partial(_numbered_rows, self.call, shaping)
         holds_ids = any(isinstance(field, VertexId) for field in self.job.schema.fields)
