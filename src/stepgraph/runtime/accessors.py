@@ -1,12 +1,10 @@
 """Small functions, made for one field of one program, that a `Plan` puts together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
-from stepgraph.compiler.fields import (
-    Collection,
-    Field,
-)
+from stepgraph.compiler.fields import Collection, Field
 from stepgraph.compiler.primitives import checked_add, convert, less, mixed
 from stepgraph.model.values import Min, Sum
 from stepgraph.native.primitives import prefetch_far, span_at
@@ -22,12 +20,16 @@ def halt(_: Any, v: Any, __: Any) -> None:
     v._run.flags[v._index] = 0
 
 
-def both(first: Callable[..., None], second: Callable[..., None]) -> Callable[..., None]:
+def _both(first: Callable[..., None], second: Callable[..., None]) -> Callable[..., None]:
     def together(one: Any, other: Any) -> None:
         first(one, other)
         second(one, other)
 
     return second if first is nothing else together
+
+
+def all_of(functions: Iterable[Callable[..., None]]) -> Callable[..., None]:
+    return reduce(_both, functions, nothing)
 
 
 def items_class(field: Any, frozen: bool) -> type:

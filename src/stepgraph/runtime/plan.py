@@ -172,10 +172,7 @@ class Plan:
 
     def _emit(self) -> Any:
         row = self.schema.row
-        writers = [
-            accessors.row_writer(name, at, field) for at, (name, field) in enumerate(row.items())
-        ]
-        write = reduce(accessors.both, writers)
+        write = accessors.all_of(accessors.row_writer(n, at, row[n]) for at, n in enumerate(row))
 
         def emit(v: Any, values: tuple[Any, ...]) -> None:
             position = v._lane.rows.extend(1)
@@ -187,18 +184,12 @@ class Plan:
 
     @cached_property
     def prefetch_state(self) -> Any:
-        return reduce(
-            accessors.both, map(accessors.state_prefetcher, self.schema.state), accessors.nothing
-        )
+        return accessors.all_of(map(accessors.state_prefetcher, self.schema.state))
 
     @cached_property
     def prefetch_columns(self) -> Any:
         names = [name for name, source in self.schema.edge.items() if source.column]
-        return reduce(
-            accessors.both,
-            map(accessors.column_prefetcher, names if self.has_along else ()),
-            accessors.nothing,
-        )
+        return accessors.all_of(map(accessors.column_prefetcher, names if self.has_along else ()))
 
     @cached_property
     def hash_state(self) -> Any:

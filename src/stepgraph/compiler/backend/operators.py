@@ -16,10 +16,7 @@ from stepgraph.compiler.backend.operands import (
     on_numbers,
     own_method,
 )
-from stepgraph.compiler.backend.values import (
-    fail_if,
-    plain,
-)
+from stepgraph.compiler.backend.values import fail_if, plain
 from stepgraph.native.backend.pipeline import intrinsic, numba_call
 from stepgraph.native.backend.types import WORD, Operation, call, refusal
 
@@ -34,9 +31,8 @@ def arithmetic(function: Any, left: Any, right: Any) -> Operation:
     base = IN_PLACE.get(function, function)
     name, numbers = ARITHMETIC[base], [number_type(left), number_type(right)]
     if None in numbers:
-        return own_method(name, left, right, base is not function) or left_to_numba(
-            function, left, right
-        )
+        own = own_method(name, left, right, base is not function)
+        return own or left_to_numba(function, left, right)
     if name in ("and", "or", "xor") and plain(left) == plain(right) == types.boolean:
         return numba_call(base, types.boolean, types.boolean)
     if name == "truediv" or any(isinstance(number, types.Float) for number in numbers):
