@@ -32,7 +32,7 @@ def hdfs_server(tmp_path_factory):
     details = folder / "details.json"
     settings = {
         "hdfs.minidfs.basedir": folder / "data",
-        "dfs.blocksize": 1 << 20,
+        "dfs.blocksize": 16 << 20,
         "dfs.heartbeat.interval": 1,
     }
     command = java(

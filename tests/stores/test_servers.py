@@ -261,6 +261,16 @@ def test_hdfs_waits_for_a_datanode_that_is_slow_to_report(tmp_path):
         assert edges(f"hdfs://{LOOPBACK}:{port}/second.csv").equals(SMALL)
 
 
+def test_a_process_that_has_used_hdfs_can_start_another_as_spark_does(hdfs):
+    script = (
+        "import subprocess, sys, stepgraph as sg\n"
+        "sg.roots({'from': [1], 'to': [2]}, output=sys.argv[1])\n"
+        "subprocess.run('true', preexec_fn=int)"
+    )
+    subprocess.run([sys.executable, "-c", script, f"{hdfs}/out.csv"], check=True, timeout=60)
+    assert names(hdfs) == ["out.csv"]
+
+
 def test_hadoops_s3_urls_and_their_keys(s3):
     bucket = s3.removeprefix("s3://")
     write_table(SMALL, f"s3a://{bucket}/g.csv")

@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +14,13 @@ _CLOSINGS = 8
 
 
 class _Writer(FileWriter):  # type: ignore[misc]
+    def __exit__(self, kind: object, *_: object) -> None:
+        """After a failure the file is removed, so there is nothing to wait for."""
+        if kind is None:
+            self.close()
+        else:
+            io.RawIOBase.close(self)
+
     def close(self) -> None:
         """A file is complete once its datanodes have reported to the namenode, maybe late."""
         closings = 0 if self.closed else _CLOSINGS
@@ -45,7 +53,13 @@ class _Viewfs(_Hdfs):
     protocol = "viewfs"
 
 
+@cache
+def _kept(kind: Any, host: str | None, port: int | None) -> Any:
+    """fsspec lets go of its clients after a fork, as when Spark starts. Freeing this one hangs."""
+    return kind(host=host, port=port)
+
+
 def resolve(url: str) -> tuple[Any, str]:
     parts = urlsplit(url)
     kind = _Viewfs if parts.scheme == "viewfs" else _Hdfs
-    return kind(host=parts.hostname, port=parts.port), kind._strip_protocol(url)
+    return _kept(kind, parts.hostname, parts.port), kind._strip_protocol(url)
