@@ -74,21 +74,22 @@ def test_a_killed_executor_changes_nothing_and_a_run_leaves_nothing(spark):
     assert spark.range(3).count() == 3
 
 
-def test_ctrl_c_cancels_the_job(spark):
-    tracker = spark.sparkContext.statusTracker()
+@pytest.mark.parametrize("use", ["head", "to_spark"])
+def test_ctrl_c_cancels_the_job(spark, tmp_path, use):
+    tracker, begun = spark.sparkContext.statusTracker(), tmp_path / "begun"
 
     def interrupt():
-        eventually(tracker.getActiveJobsIds)
+        eventually(begun.exists)
         os.kill(os.getpid(), signal.SIGINT)
 
     result = sg.mark_roots(RING, engine="spark")
-    assert eventually(lambda: not tracker.getActiveJobsIds())
+    stuck = sg.Result.of(result, lambda _: (begun.touch(), time.sleep(60)))
     threading.Thread(target=interrupt).start()
     # PySpark's own handler would cancel every job of the session, whoever began it.
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            sg.Result.of(result, lambda table: time.sleep(60)).head()
+            getattr(stuck, use)()
     finally:
         signal.signal(signal.SIGINT, earlier)
     assert eventually(lambda: not tracker.getActiveJobsIds(), 10)

@@ -5,6 +5,7 @@ PySpark's `union` and `partitionBy` would unpickle and pickle each record once m
 
 import queue
 import threading
+import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,22 @@ def compute(context: SparkContext, rdd: Any, shuffle: Any = None) -> None:
             waiting.result()
     except KeyboardInterrupt:
         cancel()
+        raise
+
+
+def fetch(context: SparkContext, rdd: Any) -> Iterator[bytes]:
+    """Bring an RDD to the driver, a partition at a time. Ctrl-C cancels its tasks."""
+    tag = f"stepgraph-{uuid.uuid4()}"
+    context.addJobTag(tag)  # The thread that serves the partitions starts with a copy of the tags.
+    try:
+        partitions = in_python(context, rdd).toLocalIterator()
+    finally:
+        context.removeJobTag(tag)
+    try:
+        with explaining():
+            yield from partitions
+    except KeyboardInterrupt:
+        context.cancelJobsWithTag(tag)
         raise
 
 

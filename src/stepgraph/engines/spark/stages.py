@@ -69,9 +69,7 @@ class Stage:
     def contents(self) -> Iterator[Any]:
         """Bring the records to the driver, one shard's at a time."""
         try:
-            with jvm.explaining():
-                stream = jvm.in_python(self.context, self._rdd).toLocalIterator()
-                yield from _contents(stream)
+            yield from _contents(jvm.fetch(self.context, self._rdd))
         finally:
             self._raise_reported()
 
