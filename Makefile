@@ -10,7 +10,7 @@ test: .venv/.with-test
 	$(BIN)/pytest -n auto
 
 test-servers: .venv/.with-servers
-	$(BIN)/pytest -m servers
+	$(BIN)/pytest -n 2 --dist loadfile -m servers
 
 test-installs: .venv/.with-servers
 	$(BIN)/pytest -n auto -m installs

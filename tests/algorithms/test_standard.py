@@ -80,9 +80,8 @@ def check_triangles(ours, oracle, settings):
     simple, result = directed.to_undirected(), sg.triangles(ours, **settings)
     assert column(result, "triangles") == nx.triangles(simple)
     assert result.triangles * 3 == result.table["triangles"].sum()
-    among = {
-        v: sum(x in near for w in near for x in directed.succ[w]) for v, near in simple.adj.items()
-    }
+    near, after = ({v: set(g.adj[v]) for v in g} for g in (simple, directed))
+    among = {v: sum(len(near[v] & after[w]) for w in near[v]) for v in near}
     expected = {v: among[v] / max(k * (k - 1), 1) for v, k in simple.degree}
     assert column(result, "clustering") == pytest.approx(expected)
 

@@ -36,7 +36,7 @@ def read(key: str) -> bytes | None:
 
 @contextmanager
 def turn(key: str) -> Iterator[None]:
-    """Let one process at a time compile a key, so that the others can then read it."""
+    """Let one process at a time make what a key names, so that the others can then read it."""
     with ExitStack() as stack:
         with suppress(OSError, ImportError):
             import fcntl

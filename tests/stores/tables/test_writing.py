@@ -55,7 +55,7 @@ def test_binary_numbers_as_happybase_sees_them(hbase):
         assert dict(client.table(table).scan()) == {struct.pack(">i", -2): cells}
     for misfit in 2**40, 0.5:
         with pytest.raises(OutputError, match="is no int32"):
-            tables.write_table(frame("id total", (misfit, 1)), url)
+            tables.write_table(frame("id total rank", (misfit, 1, 0.5)), url)
 
 
 def test_a_misspelt_binary_column_is_not_written_as_text(hbase):

@@ -12,6 +12,7 @@ import platformdirs
 from rich.text import Text
 
 from stepgraph.errors import StepgraphError
+from stepgraph.native.cache import turn
 
 _GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
 _PROJECT = """<project>
@@ -31,7 +32,8 @@ def classpath(*coordinates: str) -> str:
     listing = cache / hashlib.sha256(project.encode()).hexdigest()
     if not (listing.exists() and all(map(os.path.exists, listing.read_text().split(os.pathsep)))):
         cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as folder:
+        # Two Mavens that fill one repository at once can spoil each other's downloads.
+        with turn("maven"), tempfile.TemporaryDirectory(dir=cache) as folder:
             _resolve(project, Path(folder), " ".join(coordinates)).replace(listing)
     return listing.read_text()
 
