@@ -136,6 +136,7 @@ def test_what_does_not_compile(failure, line, words):
         ("schedule = 'topological'; Message = int", "v.send(v.id, 1)", "must follow an edge"),
         ("schedule = 'monotone'; master = lambda self, step: None", "pass", "no master"),
         ("schedule = 'eager'", "pass", "synchronous, topological, monotone"),
+        ("_run = lambda self: 1", "v.whole = self._run()", "uses the name _run"),
         ("Message = dict", "pass", "Message cannot be dict"),
         ("", "v.broadcast(1)", "Message = float"),
         ("Message = int; along = lambda self, m, e: m / 2", "v.broadcast(1)", "stored as int"),
@@ -148,3 +149,15 @@ def test_what_does_not_compile(failure, line, words):
 )
 def test_declarations(failure, engine, declarations, line, words):
     assert words in failure(line, declarations, engine=engine)
+
+
+def test_a_field_cannot_take_the_place_of_the_engines_own():
+    class Numbers(sg.Program):
+        class State:
+            _index: int = 7
+
+        def compute(self, v, messages):
+            v.vote_to_halt()
+
+    with pytest.raises(sg.ProgramError, match="uses the name _index"):
+        sg.run(Numbers(), graph([(1, 2)]))

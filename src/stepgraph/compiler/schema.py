@@ -23,6 +23,7 @@ from stepgraph.native.freezing import Freezer, digest, texts_of
 
 _SCHEDULES = ("synchronous", "topological", "monotone")
 _PREGEL, _HADOOP = ("compute", "sweep"), ("init", "map", "reduce")
+_TAKEN_ON_A_VERTEX = {"_index", "_lane", "_post", "_run", "_session"}
 _COMBINERS: dict[Any, Any] = {sum: operator.add, any: operator.or_, all: operator.and_}
 
 
@@ -103,6 +104,7 @@ class Schema:
         self._read_attributes(program)
         self.uses = freezer.names
         self.edge = self._read_edge(profile)
+        self._check_names()
 
     def defines(self, method: str) -> bool:
         found = getattr(self._cls, method, None)
@@ -215,6 +217,13 @@ class Schema:
                 f"the {self.schedule} schedule has no supersteps, so no {stepwise[0]}"
             )
 
+    def _check_names(self) -> None:
+        attributes = {*self.methods, *self.constants, *self.parameters, *self.totals}
+        if taken := self.state.keys() & _TAKEN_ON_A_VERTEX | attributes & {"_run"}:
+            raise ProgramError(
+                f"{self.name}: the engine uses the name {min(taken)}; choose another"
+            )
+
     def _read_totals(self) -> dict[str, tuple[Field, str]]:
         totals = {}
         for name, field in self._declarations.of_class(self._cls.Totals).items():
@@ -282,9 +291,9 @@ class Schema:
                 raise InputError(f"{self.name} needs its parameter '{name}', as in -p {name}=VALUE")
         entries = {name for name in (*_PREGEL, *_HADOOP, "along") if self.defines(name)}
         entries &= {"along", *(_HADOOP if self.map_reduce else _PREGEL)}
-        seen: set[str] = set()
-        while names := sorted((entries | freezer.names) - seen):
-            seen.update(names)
+        unseen = set(dir(program))
+        while names := sorted((entries | freezer.names) & unseen):
+            unseen.difference_update(names)
             for name in names:
                 value = inspect.getattr_static(program, name, MISSING)
                 if value is MISSING or name.startswith("__") or isinstance(value, Files):

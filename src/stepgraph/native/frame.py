@@ -1,6 +1,6 @@
 """A struct that Python fills in and kernels work on."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,15 @@ class Frame:
 
     def __init__(self, kind: Struct, memory: Span | None = None) -> None:
         memory = np.zeros(1, kind.dtype) if memory is None else memory
-        vars(self).update(kind=kind, memory=memory, _fields=_bare_fields(kind))
+        vars(self).update(kind=kind, memory=memory, _fields=_bare_fields(kind), _arrays={})
+
+    @cached_property
+    def place(self) -> int:
+        return int(self.memory.ctypes.data)
 
     def __getattr__(self, name: str) -> Any:
+        if name in self._arrays:
+            return self._arrays[name]
         if name not in self._fields:
             if name not in self.kind.constants:
                 raise AttributeError(name)
@@ -44,6 +50,6 @@ class Frame:
         if isinstance(kind, SpanOf):
             if value.dtype != kind.item.dtype:
                 raise TypeError(f"{name} holds {kind.item}, not {value.dtype}")
-            vars(self)[name] = value
+            self._arrays[name] = value
             value = address(value), len(value)
         self.memory[name] = value

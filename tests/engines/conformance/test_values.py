@@ -204,6 +204,19 @@ def test_random_numbers_are_even_and_the_same_everywhere(run):
     assert np.corrcoef(both.T) == pytest.approx(np.eye(8), abs=0.12)
 
 
+def test_a_column_may_be_named_as_a_part_of_the_engine_is(run):
+    class Sizes(sg.Program):
+        class State:
+            memory: int = 0
+            kind: int = 1
+
+        def compute(self, v, messages):
+            v.memory = v.kind + sum(edge.memory for edge in v.edges)
+            v.vote_to_halt()
+
+    assert values(run(Sizes(), {"from": [1], "to": [2], "memory": [5]}), "memory") == [6, 1]
+
+
 def test_a_failure_names_the_line(run):
     class Divides(sg.Program):
         class State:
