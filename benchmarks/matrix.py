@@ -137,23 +137,33 @@ def measure(job, shape, size, names):
     }
 
 
+def times(ratio):
+    """In bold where we lose."""
+    text = f"{ratio:.2f}x" if ratio < 1 else f"{ratio:.1f}x" if ratio < 100 else f"{ratio:.0f}x"
+    return f"**{text}**" if ratio < 1 else text
+
+
 def row(cell):
     """A line of a Markdown table."""
     peers = dict(cell["figures"])
-    ours, parts = peers.pop("stepgraph"), [cell["job"], cell["shape"], cell["size"]]
-    for figure, form in (("run", "{:.2g}"), ("whole", "{:.2f}"), ("megabytes", "{:.0f}")):
-        parts.append(
-            form.format(ours[figure]) + (f" ({cell['cli']:.2f})" if figure == "whole" else "")
-        )
+    ours, parts = peers.pop("stepgraph"), [cell["job"], cell["shape"]]
+    shown = {
+        "run": f"{ours['run'] * 1e3:.{0 if ours['run'] > 0.01 else 1}f}",
+        "whole": f"{ours['whole']:.2f} ({cell['cli']:.2f})",
+        "megabytes": f"{ours['megabytes']:.0f}",
+    }
+    for figure, text in shown.items():
         best = min(peers, key=lambda name: peers[name][figure], default=None)
-        parts.append(f"{peers[best][figure] / ours[figure]:.1f}x {best}" if best else "")
+        parts += [text, f"{times(peers[best][figure] / ours[figure])} {best}" if best else ""]
+    if cell["size"] == "small":
+        parts.append(times(peers["networkx"]["run"] / ours["run"]) if "networkx" in peers else "")
     return f"| {' | '.join(parts)} |"
 
 
-HEADER = (
-    "| Job | Shape | Size | Run, s | Ratio | Whole (CLI), s | Ratio | Peak MB | Ratio |\n"
-    "|---|---|---|---|---|---|---|---|---|"
-)
+def header(size):
+    names = ["Job", "Shape", "Run, ms", "Ratio", "Whole (CLI), s", "Ratio", "Peak MB", "Ratio"]
+    names += ["Run, to NetworkX"] * (size == "small")
+    return f"| {' | '.join(names)} |\n{'|---' * len(names)}|"
 
 
 def main():
@@ -176,8 +186,8 @@ def main():
     given = parser.parse_args()
     compileall.compile_dir(Path(stepgraph.__file__).parent, quiet=1)
     every = [(job, name) for name, shape in SHAPES.items() for job in shape.jobs]
-    print(HEADER, flush=True)
     for size in given.sizes:
+        print(f"\n{size}\n\n{header(size)}", flush=True)
         for job, shape in every if given.all or given.jobs or given.shapes else HEADLINES:
             if (
                 job in (given.jobs or [job])
