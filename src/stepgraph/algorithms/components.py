@@ -73,14 +73,13 @@ class Weak(sg.Program):
     def unite(self, shard: sg.Shard) -> None:
         busiest, degree = sg.NO_ID, -1
         for v in shard:
-            join(shard, v, 0, _SAMPLED)
+            join(shard, v, 0, _SAMPLED if self.symmetric else v.out_degree)
             if v.out_degree > degree:
                 busiest, degree = v.id, v.out_degree
-        for v in shard:
-            if v.out_degree > _SAMPLED and not (
-                self.symmetric and find(shard, v.id) == find(shard, busiest)
-            ):
-                join(shard, v, _SAMPLED, v.out_degree)
+        if self.symmetric:
+            for v in shard:
+                if v.out_degree > _SAMPLED and find(shard, v.id) != find(shard, busiest):
+                    join(shard, v, _SAMPLED, v.out_degree)
         for v in shard:
             # A leader is the smallest of its set, so it has been through here already.
             v.component = v._leader = shard[v._leader]._leader

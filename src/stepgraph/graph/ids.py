@@ -1,6 +1,7 @@
 """The user's ids, and the dense numbers that stand for them in the same order."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -83,8 +84,9 @@ class Ids:
             return None
         if isinstance(self._values, range):
             return int(text) - self._values.start if int(text) in self._values else None
-        found: int | None = self.positions(pl.Series([text]))[0]
-        return found
+        wanted = text if self.dtype == pl.String else int(text)
+        found = bisect_left(self._values, wanted)  # For one id, far cheaper than a query.
+        return found if found < len(self) and self._values[found] == wanted else None
 
 
 def number(columns: Sequence[pl.Series]) -> tuple[Ids, list[Span]]:

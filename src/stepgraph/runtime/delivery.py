@@ -33,7 +33,8 @@ class Delivery:
             raise CannotPullError
         if published:
             pulling.post_published.each(len(lanes) - 1, run)
-        if edges <= 2 * LANE_WORK or threads.count() == 1 or len(lanes) == 1:
+        shareable = edges > 2 * LANE_WORK and lanes["posts"]["length"].sum() > 1
+        if not shareable or threads.count() == 1 or len(lanes) == 1:
             pushing.push_lanes(run, senders)
         else:
             self._push_through_bins(senders, edges)

@@ -9,7 +9,7 @@ from stepgraph.runtime.layout import DUE, MAIL, SETTLED, Lane, Run
 from stepgraph.runtime.posting import address, carried, combined
 
 _AHEAD, _FAR_AHEAD = 96, 256
-_CACHED_BYTES = 8 << 20
+_NEAR_BYTES, _CACHED_BYTES = 256 << 10, 8 << 20
 UNEQUAL, NOT_OWN_IDS = 1, 2
 VARIED = UNEQUAL | NOT_OWN_IDS
 """Otherwise the first sender has the answer: all sent the same, or each sent its id to `min`."""
@@ -38,9 +38,10 @@ def publish(run: Run, lane: Lane, model: Lane) -> None:
 def sent_along(run: Run, lane: Lane, edge: int, slot: int) -> Any:
     """What a sender's broadcast is when it reaches a slot. A later edge's is fetched meanwhile."""
     senders = run.back.targets
-    if len(run.sent) * item_size(run.sent) > _CACHED_BYTES:
+    size = len(run.sent) * item_size(run.sent)
+    if size > _CACHED_BYTES:
         prefetch_far(run.sent, senders[min(edge + _FAR_AHEAD, len(senders) - 1)])
-    else:
+    elif size > _NEAR_BYTES:
         prefetch(run.sent, senders[min(edge + _AHEAD, len(senders) - 1)])
     return carried(run, lane, run.sent[senders[edge]], run.back, edge, slot)
 

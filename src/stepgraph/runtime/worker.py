@@ -11,7 +11,7 @@ import polars as pl
 from stepgraph.compiler import messages
 from stepgraph.errors import ProgramError
 from stepgraph.graph.shard import Shard
-from stepgraph.native import PerThread, Span, buffer
+from stepgraph.native import PerThread, Span, buffer, threads
 from stepgraph.native.kernel import FaultError
 from stepgraph.runtime import rounds, team
 from stepgraph.runtime.allocation import Allocation
@@ -23,6 +23,8 @@ from stepgraph.runtime.plan import plan_for
 from stepgraph.runtime.tables import first_state
 
 _SLICE_SECONDS = 0.1
+_SCANNED_ALONE = 1 << 18
+"""So many flags are scanned in the time that it takes to wake a thread."""
 
 
 class Worker:
@@ -71,7 +73,8 @@ class Worker:
         """How many vertices will compute in the next round."""
         if self.pending < 0:
             lanes = len(self.run.lanes) - 1
-            rounds.collect_lanes.each(lanes or 1, self.run, lanes > 0)
+            with threads.limit(1 if self.shard.size < _SCANNED_ALONE else None):
+                rounds.collect_lanes.each(lanes or 1, self.run, lanes > 0)
             self.pending = rounds.muster(self.run)
         return self.pending
 
