@@ -184,7 +184,12 @@ class Igraph(Numbered):
 
     def components(self, mode="weak"):
         graph = self.graph
-        return lambda: graph.connected_components(mode), len
+
+        def find():
+            getattr(graph, "__invalidate_cache")()  # It would remember that the graph is connected.
+            return graph.connected_components(mode)
+
+        return find, len
 
     def strong(self):
         return self.components("strong")
