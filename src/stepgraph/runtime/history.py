@@ -48,8 +48,11 @@ class Counters(Mapping[str, int]):
     @cached_property
     def _sums(self) -> pl.DataFrame:
         counts = pl.DataFrame({name: self._counted[name] for name in ("label", "amount")})
-        sums = counts.group_by("label").agg(pl.col("amount").cast(pl.Int128).sum())
-        return sums.filter(pl.col("amount") != 0)
+        sums = counts.lazy().group_by("label").agg(pl.col("amount").cast(pl.Int128).sum())
+        # Streaming starts more slowly, but is several times faster on millions of labels.
+        return sums.filter(pl.col("amount") != 0).collect(
+            engine="streaming" if len(counts) > _FEW_COUNTS else "in-memory"
+        )
 
     def __getitem__(self, counter: str | int | Enum) -> int:
         key = counter_key(self._labels, counter)
