@@ -9,7 +9,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
+TICKS = (0.0625, 0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
 
 
 def ratio(cell, figure):
@@ -30,7 +30,7 @@ def main(saved, picture):
     for measure, marker, label in (("run", "o", "run alone"), ("whole", "x", "whole process")):
         axes.scatter([ratio(cell, measure) for cell in cells], names, marker=marker, label=label)
     axes.set(xscale="log", xlabel="The fastest peer's time over ours", ylim=(-1, len(cells)))
-    axes.set_xticks(TICKS, [f"{tick}x" for tick in TICKS])
+    axes.set_xticks(TICKS, [f"{tick}x" if tick >= 1 else f"1/{1 / tick:.0f}" for tick in TICKS])
     axes.minorticks_off()
     axes.grid(axis="y", color="#eeeeee")
     axes.set_axisbelow(True)

@@ -22,7 +22,8 @@ def main():
     print("|---|---|---|---|---|---|---|")
     for job, shape in CELLS:
         large, huge = (prepare(shape, size, job) for size in ("large", "huge"))
-        contend("stepgraph", job, large, 0)
+        for on in ((), ONE_CORE):  # Each may need kernels of its own.
+            contend("stepgraph", job, large, 0, on)
         usual, alone = (contend("stepgraph", job, large, 50, on) for on in ((), ONE_CORE))
         contend("stepgraph", job, huge, 0)
         larger = contend("stepgraph", job, huge, 2)
