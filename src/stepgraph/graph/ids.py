@@ -82,8 +82,6 @@ class Ids:
         text = str(given)
         if self.dtype != pl.String and not re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text):
             return None
-        if isinstance(self._values, range):
-            return int(text) - self._values.start if int(text) in self._values else None
         wanted = text if self.dtype == pl.String else int(text)
         found = bisect_left(self._values, wanted)  # For one id, far cheaper than a query.
         return found if found < len(self) and self._values[found] == wanted else None

@@ -1,6 +1,6 @@
 """A struct that Python fills in and kernels work on."""
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,6 @@ class Frame:
     def __init__(self, kind: Struct, memory: Span | None = None) -> None:
         memory = np.zeros(1, kind.dtype) if memory is None else memory
         vars(self).update(kind=kind, memory=memory, _fields=_bare_fields(kind), _arrays={})
-
-    @cached_property
-    def place(self) -> int:
-        return int(self.memory.ctypes.data)
 
     def __getattr__(self, name: str) -> Any:
         if name in self._arrays:

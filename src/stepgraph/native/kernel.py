@@ -84,7 +84,7 @@ class Kernel:
                 words += address(argument), len(argument)
             elif isinstance(argument, Frame):
                 kinds.append(argument.kind)
-                words.append(argument.place)
+                words.append(argument.memory.ctypes.data)
             elif isinstance(argument, float):
                 kinds.append(FLOAT)
                 words += struct.unpack("q", struct.pack("d", argument))
