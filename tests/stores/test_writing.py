@@ -197,3 +197,23 @@ def test_writers_that_overwrite_one_folder_at_once_leave_one_whole_output(tmp_pa
             list(pool.map(write, range(4)))
         assert os.listdir(tmp_path) == ["out"]
         assert [name[:5] for name in visible(tmp_path / "out")] == ["_SUCC", "part-"]
+
+
+def test_a_beaten_writer_does_not_bring_the_old_folder_back(tmp_path, monkeypatch):
+    out, aside, rename = tmp_path / "out", tmp_path / "aside", os.rename
+    write_table(TABLE, out / "part-old")
+
+    def between_two_others(source, target):
+        if os.fspath(target) != str(out):
+            return rename(source, target)
+        monkeypatch.undo()
+        write_table(TABLE, out / "part-second")
+        try:
+            return rename(source, target)
+        finally:
+            rename(out, aside)  # as a third writer does, just before it puts its own in place
+
+    monkeypatch.setattr(os, "rename", between_two_others)
+    with pytest.raises(OutputError, match="came first"), atomic_folder(out, True) as staging:
+        write_table(TABLE, f"{staging}/part-first")
+    assert os.listdir(tmp_path) == ["aside"]

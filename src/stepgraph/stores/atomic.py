@@ -1,5 +1,6 @@
 """Output that appears whole or not at all, whatever happens to the process that writes it."""
 
+import errno
 import os
 import posixpath
 import re
@@ -197,11 +198,13 @@ def _swap(filesystem: Any, staging: str, path: str, overwrite: bool) -> None:
                 filesystem.rmdir(path)
         _rename(filesystem, staging, path)
     except BaseException as error:
-        if not filesystem.exists(path):
+        # A third writer may have moved the winner's folder aside by now, so the error must tell.
+        beaten = isinstance(error, FileExistsError) or getattr(error, "errno", 0) == errno.ENOTEMPTY
+        if not beaten and not filesystem.exists(path):
             if filesystem.exists(old):
                 _rename(filesystem, old, path)
             raise
-        overtaken = not overwrite or filesystem.exists(old)
+        overtaken = beaten or not overwrite or filesystem.exists(old)
         _remove(filesystem, old)
         if isinstance(error, Exception) and overtaken:
             raise OSError("another run came first") if overwrite else FileExistsError() from None
